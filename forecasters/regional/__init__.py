@@ -1,0 +1,1 @@
+"""Regional PM2.5 forecasts."""

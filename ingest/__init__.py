@@ -1,0 +1,1 @@
+"""From the outside world to a clean archive. Learns nothing."""

@@ -1,0 +1,1 @@
+"""The SQLite archive of stations, observations, regional means and model runs."""

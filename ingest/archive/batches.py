@@ -1,0 +1,35 @@
+"""The clean rows that every reader and feed hands to the archive."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+import pandas as pd
+
+Table = Literal["stations", "observations", "regional", "nwp", "official"]
+
+
+class Rank(IntEnum):
+    """A value replaces one of the same or a lower rank."""
+
+    PROVISIONAL = 1
+    TABLE = 2
+    CONFIRMED = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows in the vocabulary's units, with UTC stamps at the end of their period and NaN for what is missing.
+
+    - stations: `station`, and any of `name, network, region, address, latitude, longitude`.
+    - observations: `station, time` on the hour, variables, and a boolean `<variable>_doubted` for provider flags.
+    - regional: `region, time` at a window's end, and variables.
+    - nwp: `model, region, available, time` at a window's end, optionally the run's `start`, and variables.
+    - official: `issued, region, time` at the end of the forecast day, and the PM2.5 `grade`.
+
+    Stations of rank PROVISIONAL are those mentioned beside observations: they only add what is still unknown.
+    """
+
+    table: Table
+    rows: pd.DataFrame
+    rank: Rank = Rank.TABLE

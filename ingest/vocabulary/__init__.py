@@ -1,0 +1,1 @@
+"""The words that every package shares: regions, variables, grades, windows and distances."""

@@ -1,0 +1,60 @@
+"""Regions, the areas that pool them, and the grade limits."""
+
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ingest.vocabulary.errors import DustcastError
+
+BUILT_IN = Path(__file__).with_name("regions.toml")
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str
+    korean: str
+    area: str
+    province: str
+    latitude: float
+    longitude: float
+    addresses: list[str]
+
+
+@dataclass(frozen=True)
+class Geography:
+    regions: dict[str, Region]
+    limits: dict[str, list[float]]
+    spellings: dict[str, list[str]]
+
+    @cached_property
+    def areas(self) -> dict[str, list[str]]:
+        """The regions of each area."""
+        areas: dict[str, list[str]] = {}
+        for key, region in self.regions.items():
+            areas.setdefault(region.area, []).append(key)
+        return areas
+
+    def region_of(self, address: str) -> str | None:
+        """Match whole words only: 경기 광주시 is not 광주, and 충북 영동군 is not 영동."""
+        province, town, *_ = [*unicodedata.normalize("NFC", address).split(), "", ""]
+        province = next((short for short, others in self.spellings.items() if province in others), province)
+        candidates = (f"{province} {town}", f"{province} {town.removesuffix('시').removesuffix('군')}", province)
+        return next((self._by_address[start] for start in candidates if start in self._by_address), None)
+
+    @cached_property
+    def _by_address(self) -> dict[str, str]:
+        return {start: key for key, region in self.regions.items() for start in region.addresses}
+
+
+def load_geography(path: Path = BUILT_IN) -> Geography:
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        regions = {key: Region(**fields) for key, fields in content["regions"].items()}
+        limits = {variable: content["limits"][variable] for variable in ("pm25", "pm10")}
+        if any(len(steps) != 3 or sorted(set(steps)) != steps for steps in limits.values()):
+            raise ValueError("limits are three rising numbers")
+        return Geography(regions, limits, content["spellings"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise DustcastError(f"{path} is not a valid region file ({error}); compare it with {BUILT_IN}.") from error

@@ -1,0 +1,33 @@
+"""Variables, their units, and the networks that measure them."""
+
+POLLUTANTS = ("pm25", "pm10", "o3", "no2", "co", "so2")
+WEATHER = ("temperature", "dew_point", "humidity", "pressure", "wind_u", "wind_v", "rain", "radiation")
+OBSERVED = POLLUTANTS + WEATHER
+UPPER_AIR = tuple(
+    f"{name}_{level}" for level in (850, 925) for name in ("height", "temperature", "humidity", "wind_u", "wind_v")
+)
+FORECAST_WEATHER = (*WEATHER, "mixing_height", *UPPER_AIR)
+FORECAST = POLLUTANTS + FORECAST_WEATHER
+
+# Totals over their period; every other variable is a mean.
+SUMMED = ("rain",)
+
+UNITS = {
+    **dict.fromkeys(("pm25", "pm10"), "µg/m³"),
+    **dict.fromkeys(("o3", "no2", "co", "so2"), "ppm"),
+    **dict.fromkeys(("temperature", "dew_point"), "°C"),
+    **dict.fromkeys(("wind_u", "wind_v"), "m/s"),
+    **dict.fromkeys(("mixing_height", "height"), "m"),
+    "humidity": "%",
+    "pressure": "hPa",
+    "rain": "mm",
+    "radiation": "W/m²",
+}
+
+NETWORKS = ("urban", "roadside", "rural", "port", "background", "weather", "upwind")
+
+# Why a reading is left out of means and scores; a stored flag is its position here.
+FLAGS = ("", "provider", "range", "stuck", "spike", "blocked")
+
+# How a missing hour was filled; a stored method is its position here.
+FILL_METHODS = ("", "idw", "linear", "kriging", "lstm", "default")

@@ -1,0 +1,111 @@
+"""Hours, windows, days and issues.
+
+Inside Dustcast every time is UTC without a zone attached, and a stamp is the end of its period. A span
+`(start, end]` therefore holds the stamps after `start`, up to and including `end`.
+"""
+
+from datetime import UTC, date, datetime
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from ingest.vocabulary.errors import DustcastError
+
+HOUR = pd.Timedelta(hours=1)
+WINDOW = pd.Timedelta(hours=6)
+DAY = pd.Timedelta(days=1)
+KOREAN_OFFSET = pd.Timedelta(hours=9)
+ISSUE_HOURS = (3, 9, 15, 21)
+
+# A mean counts only with this share of its period's hours.
+COMPLETE_SHARE = 0.75
+
+Times = TypeVar("Times", pd.Timestamp, pd.DatetimeIndex)
+
+
+def now() -> pd.Timestamp:
+    return pd.Timestamp(datetime.now(UTC)).tz_localize(None).floor("s")
+
+
+def to_korean(times: Times) -> Times:
+    """What a clock in Korea reads."""
+    return times + KOREAN_OFFSET
+
+
+def from_korean(times: Times) -> Times:
+    return times - KOREAN_OFFSET
+
+
+def to_seconds(times: Any) -> Any:
+    """Unix seconds: an int for one time, an array for many."""
+    seconds = np.asarray(times, dtype="datetime64[s]").astype(np.int64)
+    return seconds if seconds.ndim else int(seconds)
+
+
+def from_seconds(seconds: Any) -> Any:
+    """A Timestamp for one number, a DatetimeIndex for many."""
+    return pd.to_datetime(seconds if np.isscalar(seconds) else np.asarray(seconds), unit="s")
+
+
+def parse_time(text: str) -> pd.Timestamp:
+    """An ISO 8601 time as a user types it; without an offset it is Korean time."""
+    try:
+        typed = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise DustcastError(f"{text!r} is not a time; write it like 2026-03-04T09:00.") from None
+    if not 1900 <= typed.year <= 2200:
+        raise DustcastError(f"{text!r} is outside the years 1900 to 2200; check the year.")
+    stamp = pd.Timestamp(typed)
+    return stamp.tz_convert(None) if typed.tzinfo else from_korean(stamp)
+
+
+def day_span(day: date | str) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """The span `(start, end]` of a Korean calendar day."""
+    try:
+        midnight = parse_time(date.fromisoformat(str(day).strip()).isoformat())
+    except ValueError:
+        raise DustcastError(f"{day!r} is not a date; write it like 2026-03-04.") from None
+    return midnight, midnight + DAY
+
+
+def format_time(time: pd.Timestamp) -> str:
+    """Korean time with its offset, as every table and page shows it."""
+    return str(format_times([time])[0])
+
+
+def format_times(times: Any) -> np.ndarray:
+    """`format_time` of many times, with None for a missing one."""
+    codes, distinct = pd.factorize(pd.DatetimeIndex(times))
+    texts = np.char.add(np.datetime_as_string(to_korean(distinct).to_numpy(), unit="m"), "+09:00")
+    return np.append(texts.astype(object), [None])[codes]  # type: ignore[list-item]
+
+
+def window_of(times: Times) -> Times:
+    """The end of the window that holds each stamp."""
+    return from_korean(to_korean(times).ceil(WINDOW))
+
+
+def day_of(times: Times) -> Times:
+    """The end of the Korean day that holds each stamp."""
+    return from_korean(to_korean(times).ceil(DAY))
+
+
+def latest_issue(times: Times) -> Times:
+    """The last issue time at or before each time. Korea's 03, 09, 15 and 21 h are 18, 00, 06 and 12 UTC."""
+    return times.floor(WINDOW)
+
+
+def issues_between(start: pd.Timestamp, end: pd.Timestamp) -> pd.DatetimeIndex:
+    """The issue times in `(start, end]`."""
+    return pd.date_range(latest_issue(start) + WINDOW, end, freq=WINDOW)
+
+
+def cutoff(issues: Times) -> Times:
+    """The newest observation stamp that an issue may use."""
+    return issues - HOUR
+
+
+def lead_end(issues: Times, lead: int) -> Times:
+    """The end of a lead's window. Lead 1 holds the issue time; lead 0 is the last complete window."""
+    return window_of(issues) + (lead - 1) * WINDOW

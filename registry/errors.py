@@ -1,0 +1,5 @@
+"""Failures of the registry that an operator can mend."""
+
+
+class RegistryError(Exception):
+    """Its message is one line that names the cause and the remedy."""

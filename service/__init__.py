@@ -1,0 +1,1 @@
+"""Wiring: settings, jobs, the scheduler, the ledger, the command line and the web pages."""

@@ -1,0 +1,5 @@
+"""Commands that serve, back up and restore."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that run and check the feeds."""
+
+import typer
+
+app = typer.Typer()

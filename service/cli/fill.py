@@ -1,0 +1,5 @@
+"""The fill command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that train, issue and audit."""
+
+import typer
+
+app = typer.Typer()

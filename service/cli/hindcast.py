@@ -1,0 +1,5 @@
+"""The hindcast command."""
+
+import typer
+
+app = typer.Typer()

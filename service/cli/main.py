@@ -1,0 +1,57 @@
+"""The `dustcast` command."""
+
+import logging
+import os
+import sqlite3
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ingest.vocabulary.errors import DustcastError
+from registry.errors import RegistryError
+from service.cli import archive, daemon, demo, feeds, fill, forecast, hindcast, maps, registry, verify
+from service.cli.options import DEFAULT_HOME
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for commands in (demo, archive, feeds, forecast, hindcast, verify, fill, maps, registry, daemon):
+    app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("dustcast"))
+        raise typer.Exit
+
+
+@app.callback()
+def choose_home(
+    context: typer.Context,
+    home: Annotated[
+        Path, typer.Option(envvar="DUSTCAST_HOME", metavar="DIR", help="The folder of settings, data and models.")
+    ] = DEFAULT_HOME,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the release.")
+    ] = False,
+) -> None:
+    """PM2.5 forecasts for Korea's 19 regions. Times without an offset are Korean time.
+
+    Example: dustcast demo --once
+    """
+    context.obj = home.expanduser()
+
+
+def main() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.basicConfig(format="%(message)s")
+    for package in ("ingest", "forecasters", "registry", "service"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="dustcast")
+    except (DustcastError, RegistryError) as error:
+        sys.exit(f"Error: {error}")
+    except (OSError, sqlite3.OperationalError) as error:
+        sys.exit(f"Error: {error}; check the path, its permissions and the free space.")

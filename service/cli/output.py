@@ -1,0 +1,56 @@
+"""Results on standard output; progress on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Column, Table
+from rich.text import Text
+
+from service.cli.options import Format
+from service.tables import to_csv, to_json, with_korean_times
+
+
+def results_console() -> Console:
+    """A pipe gets whole lines, however long."""
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 10_000)
+
+
+def report(rows: pd.DataFrame, form: Format, *, title: str | None = None) -> None:
+    if form is Format.csv:
+        sys.stdout.write(to_csv(rows))
+    elif form is Format.json:
+        print(to_json(rows))
+    else:
+        results_console().print(_table(rows, title))
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float, float], None]]:
+    """Yield a function of (done, total) that moves a bar, which shows on a terminal only."""
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task(description.replace("[", r"\["), total=None)
+        yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+def _table(rows: pd.DataFrame, title: str | None) -> Table:
+    numbers = set(rows.select_dtypes("number"))
+    columns = [
+        Column(Text(str(name)), justify="right" if name in numbers else "left", overflow="fold") for name in rows
+    ]
+    table = Table(*columns, title=title, title_justify="left", box=SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for row in with_korean_times(rows).itertuples(index=False):
+        table.add_row(*(Text(_cell(value)) for value in row))
+    return table
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}".removesuffix(".0")
+    return str(value)

@@ -1,0 +1,5 @@
+"""The verify command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,7 @@
+"""Imported files and the inbox."""
+
+from service.settings.section import Section
+
+
+class FileSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""Surface maps."""
+
+from service.settings.section import Section
+
+
+class MapSettings(Section):
+    pass

@@ -1,0 +1,7 @@
+"""How the forecast models are trained."""
+
+from service.settings.section import Section
+
+
+class TrainingSettings(Section):
+    pass

@@ -1,0 +1,53 @@
+"""Tables as text. Every CSV and JSON that Dustcast prints, publishes or serves is made here."""
+
+import gzip
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ingest.vocabulary.windows import format_times
+from service.durable import replacing
+
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Readers take it off again.
+FORMULA_START = r"^('*[=+\-@\t\r])"
+
+
+def with_korean_times(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**{name: format_times(rows[name]) for name in rows.select_dtypes("datetime")})
+
+
+def to_csv(rows: pd.DataFrame, *, header: bool = True) -> str:
+    heading = ",".join(_cells(pd.Series(rows.columns, dtype=str)).to_pylist()) + "\n" if header else ""
+    if rows.empty:
+        return heading
+    cells = [_cells(column) for _, column in with_korean_times(rows).items()]
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    return heading + "\n".join(lines.to_pylist()) + "\n"
+
+
+def to_json(rows: pd.DataFrame) -> str:
+    """A list of objects, with null for what is missing."""
+    # By way of text, so that the float32 nearest to 0.1 is written as 0.1.
+    exact = {name: _cells(rows[name]).cast(pa.float64()).to_pandas().to_numpy() for name in rows.select_dtypes("f4")}
+    return str(with_korean_times(rows).assign(**exact).to_json(orient="records", force_ascii=False))
+
+
+def write_csv(parts: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write a table whole or not at all, gzipped when the name ends in .gz."""
+    with replacing(path) as draft:
+        file = gzip.open(draft, "wb", compresslevel=1) if path.suffix == ".gz" else draft.open("wb")  # noqa: SIM115
+        with file:
+            for number, rows in enumerate(parts):
+                file.write(to_csv(rows, header=number == 0).encode())
+
+
+def _cells(column: pd.Series) -> pa.Array:
+    if pd.api.types.is_numeric_dtype(column):
+        return pa.array(column, from_pandas=True).cast(pa.string())
+    codes, distinct = pd.factorize(column)
+    text = pd.Series(distinct, dtype=str).str.replace(FORMULA_START, r"'\1", regex=True)
+    text = text.mask(text.str.contains('[",\r\n]'), '"' + text.str.replace('"', '""') + '"')
+    return pa.array(text.tolist(), pa.string()).take(pa.array(codes, mask=codes < 0))

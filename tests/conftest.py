@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from service.settings import load_settings
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+hypothesis_settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("DUSTCAST_") and name != "DUSTCAST_DATA"]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("DUSTCAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data is absent; set DUSTCAST_DATA to its folder")
+    return folder
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def settings(home):
+    return load_settings(home)
+
+
+def run_dustcast(home, *arguments, fails=False, env=None):
+    """Run the real command in a process of its own."""
+    command = [sys.executable, "-m", "service", "--home", str(home), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(env or {})}, check=False)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert bool(result.returncode) == fails, result.stdout + result.stderr
+    return result
+
+
+@pytest.fixture
+def dustcast(home):
+    return lambda *arguments, **options: run_dustcast(home, *arguments, **options)
