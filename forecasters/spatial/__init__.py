@@ -1,0 +1,1 @@
+"""Interpolation between stations, which gap filling and surface maps share."""

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from pykrige import OrdinaryKriging
+from scipy.spatial.distance import cdist
+
+from forecasters.spatial.gaps import krige_gaps
+from forecasters.spatial.idw import idw_weights, weighted_mean
+from forecasters.spatial.variogram import Variogram, fit_variogram
+
+VARIOGRAM = Variogram(nugget=4.0, sill=60.0, range_km=90.0)
+SITES = np.random.default_rng(0).uniform(0, 300, (60, 2))
+BETWEEN = cdist(SITES, SITES)
+
+
+def fields(times):
+    return np.random.default_rng(1).multivariate_normal(np.full(len(SITES), 30), VARIOGRAM.among(BETWEEN), times)
+
+
+def pykrige(sites, values, targets):
+    parameters = {"psill": VARIOGRAM.sill, "range": VARIOGRAM.range_km, "nugget": VARIOGRAM.nugget}
+    estimates, variances = OrdinaryKriging(*sites.T, values, "exponential", parameters).execute("points", *targets.T)
+    return estimates.data, variances.data
+
+
+def test_idw_skips_silent_stations_and_those_beyond_the_radius():
+    weights = idw_weights(np.array([[1.0, 2.0, 50.0, np.nan]]), radius_km=10)
+    values = np.array([[10, 20, 99, 99], [np.nan, 20, 99, 99], [np.nan, np.nan, 99, 99]])
+    np.testing.assert_allclose(weighted_mean(values, weights)[:, 0], [12, 20, np.nan])
+
+
+def test_idw_shares_the_weight_between_coincident_stations():
+    assert weighted_mean(np.array([[10.0, 20, 90]]), idw_weights(np.array([[0.0, 0, 5]]))) == pytest.approx(15)
+
+
+def test_the_fit_recovers_the_variogram_that_made_the_fields():
+    fitted = fit_variogram(BETWEEN, fields(2000))
+    assert (fitted.sill, fitted.range_km) == pytest.approx((60, 90), rel=0.15)
+    assert fitted.nugget == pytest.approx(4, abs=2)
+
+
+@pytest.mark.parametrize("readings", [[7, 7, 7, np.nan], [7, np.nan, np.nan, np.nan], [6, 8, np.nan, np.nan]])
+def test_too_little_to_fit_gives_the_mean(readings):
+    values, between = np.array([readings]), BETWEEN[:4, :4]
+    assert krige_gaps(fit_variogram(between, values), between, values)[0][0, -1] == pytest.approx(7)
+
+
+def test_gaps_agree_with_pykrige_whichever_stations_are_missing():
+    values = fields(4)
+    values[0, :5] = values[1, 10:50] = values[2] = np.nan
+    estimates, variances = krige_gaps(VARIOGRAM, BETWEEN, values)
+    for time, gaps in enumerate(np.isnan(values[:2])):
+        expected = pykrige(SITES[~gaps], values[time, ~gaps], SITES[gaps])
+        np.testing.assert_allclose((estimates[time, gaps], variances[time, gaps]), expected, atol=1e-8)
+    assert np.isnan(estimates[2:]).all()
