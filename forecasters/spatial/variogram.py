@@ -38,7 +38,7 @@ def fit_variogram(distances: NDArray, values: NDArray) -> Variogram:
     if len(lags) < 3 or level == 0:
         return Variogram(level or 1e-12, 0.0, 1.0)
     weights = pairs / np.maximum(lags, lags[1])
-    ranges = np.geomspace(lags[1], 6 * lags[-1], 32)[:, None, None]
+    ranges = np.geomspace(lags[1], 6 * lags[-1], 80)[:, None, None]
     nuggets = np.linspace(LEAST_NUGGET**0.5, 1, 40)[:, None] ** 2
     rises = 1 - np.exp(-3 * lags / ranges)
     shapes = nuggets + (1 - nuggets) * rises
