@@ -3,3 +3,7 @@
 
 class RegistryError(Exception):
     """Its message is one line that names the cause and the remedy."""
+
+
+class DamagedVersion(RegistryError):
+    """A version's files are absent or differ from what was registered."""

@@ -1,0 +1,86 @@
+"""Who changed what, when and why. What is live follows from these events alone, so one write switches it."""
+
+import getpass
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from registry.errors import RegistryError
+from registry.folders import drafting, settle
+
+FORMAT = 1
+Action = Literal["register", "import", "promote", "reject", "withhold", "rollback", "release", "prune"]
+
+
+class Event(NamedTuple):
+    time: datetime
+    """UTC, without a zone."""
+    kind: str
+    action: Action
+    version: str
+    who: str
+    why: str
+
+
+@dataclass
+class Standing:
+    """Where one kind of model stands after its events."""
+
+    line: list[str] = field(default_factory=list)
+    """The live version, then those that rollbacks would reach in turn."""
+    since: datetime | None = None
+    """When the live version went live."""
+    hold: Event | None = None
+    """The rollback that keeps new versions from going live."""
+
+    @property
+    def live(self) -> str | None:
+        return self.line[0] if self.line else None
+
+
+def standing_after(events: Iterable[Event]) -> Standing:
+    standing = Standing()
+    for event in events:
+        others = [version for version in standing.line if version != event.version]
+        if event.action == "promote":
+            standing.line, standing.since = [event.version, *others], event.time
+        elif event.action == "rollback":
+            standing.line, standing.since = standing.line[standing.line.index(event.version) :], event.time
+            standing.hold = standing.hold or event
+        elif event.action == "release":
+            standing.hold = None
+        elif event.action == "prune":
+            standing.line = others
+    return standing
+
+
+def read_events(path: Path) -> list[Event]:
+    if not path.exists():
+        return []
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise RegistryError(f"{path} comes from a newer release, with format {content['format']}; upgrade.")
+        return [Event(**{**event, "time": datetime.fromisoformat(event["time"])}) for event in content["events"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise RegistryError(f"{path} is damaged ({error}); restore it, or remove it and promote a version.") from error
+
+
+def append_event(path: Path, kind: str, action: Action, version: str, why: str) -> None:
+    event = Event(datetime.now(UTC).replace(tzinfo=None), kind, action, version, operator(), why)
+    events = [{**each._asdict(), "time": each.time.isoformat()} for each in [*read_events(path), event]]
+    with drafting(path.parent, "history") as draft:
+        (draft / path.name).write_text(json.dumps({"format": FORMAT, "events": events}, indent=1), encoding="utf-8")
+        settle(draft / path.name, path)
+
+
+def operator() -> str:
+    """The person behind `sudo -u dustcast`, else this process's user."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

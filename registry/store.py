@@ -1,0 +1,150 @@
+"""The registry's folder: a subfolder for each version, and one file of events."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from registry.errors import RegistryError
+from registry.folders import discard, drafting, locked, settle
+from registry.history import Action, Event, Standing, append_event, read_events, standing_after
+from registry.version import FILES, NAME, Manifest, Read, Stored, damaged, pack, read_manifest, unpack
+
+
+class Registry:
+    """Reading takes no lock and creates nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._events = folder / "history.json"
+
+    def versions(self, kind: str | None = None) -> list[str]:
+        """Oldest arrival first."""
+        names = [path.name for path in self.folder.glob(f"{kind or '*'}-*") if NAME.fullmatch(path.name)]
+        arrived = {event.version: event.time for event in self.history() if event.action in ("register", "import")}
+        return sorted(names, key=lambda name: (name not in arrived, arrived.get(name), name))
+
+    def manifest(self, version: str) -> Manifest:
+        return read_manifest(self._reader(version), version)
+
+    def load(self, version: str) -> Stored:
+        """Arrays, texts and manifest, each checked against its checksum."""
+        stored = unpack(self._reader(version), version)
+        if stored.version != version:
+            raise damaged(version, f"its folder holds {stored.version}")
+        return stored
+
+    def fault(self, version: str) -> str | None:
+        """Why a version cannot be loaded, if it cannot."""
+        try:
+            self.load(version)
+        except RegistryError as error:
+            return str(error)
+        return None
+
+    def history(self, kind: str | None = None) -> list[Event]:
+        return [event for event in read_events(self._events) if kind in (None, event.kind)]
+
+    def standing(self, kind: str, at: datetime | None = None) -> Standing:
+        return standing_after(event for event in self.history(kind) if at is None or event.time <= at)
+
+    def live(self, kind: str, at: datetime | None = None) -> str | None:
+        return self.standing(kind, at).live
+
+    def register(
+        self,
+        kind: str,
+        arrays: Mapping[str, Any],
+        texts: Mapping[str, str],
+        manifest: Manifest,
+        *,
+        gate: Manifest | None = None,
+    ) -> str:
+        """Store a version without making it live. The same models with the same facts are stored once."""
+        return self.add(pack(kind, arrays, texts, manifest, gate), "register", "")
+
+    def add(self, files: Mapping[str, bytes], action: Action, why: str) -> str:
+        """Store a version's checked files. They take the place of a damaged copy, and never of a sound one."""
+        manifest = read_manifest(files.__getitem__, "The new version")
+        version: str = manifest["version"]
+        with locked(self.folder):
+            for twin in self.folder.glob(f"{manifest['kind']}-*-{version[-8:]}"):
+                if not self.fault(twin.name):
+                    if self.manifest(twin.name)["files"] != manifest["files"]:
+                        raise RegistryError(f"Other models are stored as {twin.name}; prune that version first.")
+                    return twin.name
+            with drafting(self.folder, version) as draft:
+                for name in FILES:
+                    (draft / name).write_bytes(files[name])
+                if (self.folder / version).exists():
+                    discard(self.folder / version)
+                settle(draft, self.folder / version)
+            self._record(action, version, why)
+        return version
+
+    def promote(self, version: str, why: str = "") -> None:
+        """Make a version live by an operator's choice. A rollback's hold stays."""
+        self._reader(version)
+        with locked(self.folder):
+            if self.live(self.load(version).manifest["kind"]) != version:
+                self._record("promote", version, why)
+
+    def decide(self, version: str, *, passed: bool, why: str) -> bool:
+        """Record a gate's verdict, and make the version live if it passed and no rollback holds."""
+        with locked(self.folder):
+            standing = self.standing(kind_of(version))
+            if standing.live != version:
+                self._record("reject" if not passed else "withhold" if standing.hold else "promote", version, why)
+            return self.live(kind_of(version)) == version
+
+    def rollback_target(self, kind: str) -> str | None:
+        """The last sound version that was live before the present one."""
+        return next((version for version in self.standing(kind).line[1:] if not self.fault(version)), None)
+
+    def rollback(self, kind: str, why: str = "") -> str:
+        """Return to the rollback target, and hold it until `release`."""
+        if not self.rollback_target(kind):
+            raise RegistryError(f"No earlier {kind} version has been live; choose one with `registry promote`.")
+        with locked(self.folder):
+            target = self.rollback_target(kind) or self.standing(kind).line[0]
+            self._record("rollback", target, why)
+        return target
+
+    def release(self, kind: str, why: str = "") -> bool:
+        """Let new versions go live again. Says whether there was a hold."""
+        if not self.standing(kind).hold:
+            return False
+        with locked(self.folder):
+            self._record("release", self.standing(kind).line[0], why)
+        return True
+
+    def prunable(self, *, keep: int, needed: Collection[str] = ()) -> list[str]:
+        """All but each kind's newest `keep`, its live version, its rollback target and whatever is `needed`."""
+        versions = self.versions()
+        spared = set(needed)
+        for kind in {kind_of(version) for version in versions}:
+            spared |= {*self.versions(kind)[::-1][:keep], self.live(kind) or "", self.rollback_target(kind) or ""}
+        return [version for version in versions if version not in spared]
+
+    def prune(self, *, keep: int, needed: Collection[str] = (), why: str = "") -> list[str]:
+        if not self.folder.exists():
+            return []
+        with locked(self.folder):
+            versions = self.prunable(keep=keep, needed=needed)
+            for version in versions:
+                # The event comes first, so that a rollback never aims at files that are gone.
+                self._record("prune", version, why)
+                discard(self.folder / version)
+        return versions
+
+    def _record(self, action: Action, version: str, why: str) -> None:
+        append_event(self._events, kind_of(version), action, version, why)
+
+    def _reader(self, version: str) -> Read:
+        if not NAME.fullmatch(version) or not (self.folder / version).is_dir():
+            raise RegistryError(f"There is no version {version!r}; `dustcast registry list` shows them.")
+        return lambda name: (self.folder / version / name).read_bytes()
+
+
+def kind_of(version: str) -> str:
+    return version.partition("-")[0]

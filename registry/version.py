@@ -1,0 +1,86 @@
+"""One version as bytes: named arrays, named texts, and a manifest that vouches for both and for itself."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from registry.errors import DamagedVersion, RegistryError
+
+FORMAT = 1
+MANIFEST, ARRAYS, TEXTS = FILES = ("manifest.json", "arrays.safetensors", "texts.json")
+NAME = re.compile(r"(?P<kind>[a-z]{1,20})-[0-9]{8}-(?P<identity>[0-9a-f]{8})")
+
+Manifest = dict[str, Any]
+Read = Callable[[str], bytes]
+
+
+class Stored(NamedTuple):
+    arrays: dict[str, Any]
+    texts: dict[str, str]
+    manifest: Manifest
+
+    @property
+    def version(self) -> str:
+        return str(self.manifest["version"])
+
+
+def pack(
+    kind: str, arrays: Mapping[str, Any], texts: Mapping[str, str], facts: Manifest, gate: Manifest | None
+) -> dict[str, bytes]:
+    """The files of a new version. The end of its name follows from its models and facts, so a twin is recognised."""
+    import numpy as np
+    from safetensors.numpy import save
+
+    files = {ARRAYS: save({name: np.asarray(array, order="C") for name, array in arrays.items()})}
+    files[TEXTS] = _encoded(dict(texts))
+    manifest = json.loads(_encoded({**facts, "kind": kind, "files": {name: _digest(files[name]) for name in files}}))
+    created = datetime.now(UTC)
+    version = f"{kind}-{created:%Y%m%d}-{_digest(_encoded(manifest))[:8]}"
+    manifest |= {"format": FORMAT, "version": version, "created": created.isoformat(), "gate": gate}
+    return files | {MANIFEST: _encoded({**manifest, "checksum": _digest(_encoded(manifest))}, indent=1)}
+
+
+def read_manifest(read: Read, label: str) -> Manifest:
+    try:
+        manifest = json.loads(read(MANIFEST))
+        if manifest["format"] > FORMAT:
+            raise RegistryError(f"{label} comes from a newer release, with format {manifest['format']}; upgrade.")
+        if manifest.pop("checksum") != _digest(_encoded(manifest)):
+            raise ValueError("it differs from its checksum")
+        name = NAME.fullmatch(manifest["version"])
+        if not name or name["kind"] != manifest["kind"] or sorted(manifest["files"]) != [ARRAYS, TEXTS]:
+            raise ValueError("it does not describe a version")
+        datetime.fromisoformat(manifest["created"])
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise damaged(label, f"{MANIFEST}: {error}") from error
+    return dict(manifest)
+
+
+def unpack(read: Read, label: str) -> Stored:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load
+
+    manifest = read_manifest(read, label)
+    try:
+        files = {name: read(name) for name in (ARRAYS, TEXTS)}
+        for name, content in files.items():
+            if _digest(content) != manifest["files"][name]:
+                raise ValueError(f"{name} differs from its checksum")
+        return Stored(load(files[ARRAYS]), dict(json.loads(files[TEXTS])), manifest)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
+        raise damaged(label, str(error)) from error
+
+
+def damaged(label: str, cause: str) -> DamagedVersion:
+    return DamagedVersion(f"{label} is damaged ({cause}); import an exported copy, restore a backup or train again.")
+
+
+def _encoded(content: Manifest, indent: int | None = None) -> bytes:
+    return json.dumps(content, sort_keys=True, indent=indent).encode()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

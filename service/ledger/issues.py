@@ -1,0 +1,153 @@
+"""The record of issues. Spans are `(start, end]` over issue times, and None leaves a side open."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ingest.archive.database import writing
+from ingest.vocabulary.windows import from_seconds, to_seconds
+from service.ledger.database import open_ledger
+from service.ledger.frames import from_blobs, to_blob
+from service.settings import Settings
+
+MARKS = ("simulated", "replay", "late", "baseline", "fallback", "degraded", "model_changed")
+FLAGS = (*MARKS, "operational")
+HEAD = ("issued", "revision", "made", "version", "filler", "fingerprint", *FLAGS)
+NUMBERS = ("pm25", "p_good", "p_moderate", "p_bad", "p_very_bad", "p_over_50", "q10", "q50", "q90")
+PUBLIC = (
+    *("issued", "region", "period", "start", "end", "pm25", "grade"),
+    *(*NUMBERS[1:], "version", "revision", "missing_inputs"),
+)
+RIVALS = ("persistence", "raw_nwp")
+
+
+@dataclass(frozen=True)
+class Issue:
+    issued: pd.Timestamp
+    revision: int
+    made: pd.Timestamp
+    version: str
+    """A registry version, or the name of a baseline."""
+    filler: str | None
+    fingerprint: str
+    """Of everything that decides the forecast."""
+    simulated: bool
+    replay: bool
+    """Asked for by hand after the next issue was due."""
+    late: bool
+    baseline: bool
+    fallback: bool
+    """The live version could not be used."""
+    degraded: bool
+    """Some input was missing."""
+    model_changed: bool
+    """A weather model has changed, and the version has not caught up."""
+    operational: bool
+    """Counts in the operational scores."""
+    notes: list[str]
+    """What a reader must know, as whole sentences."""
+    reasons: dict[str, str]
+    """Why each region without a forecast has none."""
+    rows: pd.DataFrame
+    """The `PUBLIC` columns, and the PM2.5 of the `RIVALS`."""
+    drift: pd.DataFrame
+    explanations: pd.DataFrame
+
+    @property
+    def marks(self) -> list[str]:
+        return [mark for mark in MARKS if getattr(self, mark)]
+
+    @property
+    def public_rows(self) -> pd.DataFrame:
+        """The rows as they are printed, published and served."""
+        return self.rows[list(PUBLIC)].assign(marks=";".join(self.marks))
+
+
+def read_issue(settings: Settings, issued: pd.Timestamp | None = None, revision: int | None = None) -> Issue | None:
+    """By default the newest issue, in its newest revision."""
+    asked = {"issued": None if issued is None else to_seconds(issued), "revision": revision}
+    where = " AND ".join([f"{name} = :{name}" for name, value in asked.items() if value is not None] or ["1"])
+    names = (*HEAD, "notes", "reasons", "forecasts", "drift", "explanations")
+    with open_ledger(settings, create=False) as ledger:
+        found = ledger.execute(
+            f"SELECT {', '.join(names)} FROM issues JOIN issue_contents USING (issued, revision) WHERE {where} "
+            "ORDER BY issued DESC, revision DESC LIMIT 1",
+            asked,
+        ).fetchone()
+    if found is None:
+        return None
+    fields = dict(zip(names, found, strict=True))
+    fields["rows"] = fields.pop("forecasts")
+    for names_of_kind, decode in (
+        (("issued", "made"), from_seconds),
+        (FLAGS, bool),
+        (("notes", "reasons"), json.loads),
+        (("rows", "drift", "explanations"), lambda blob: from_blobs([blob])),
+    ):
+        fields |= {name: decode(fields[name]) for name in names_of_kind}  # type: ignore[operator]
+    return Issue(**fields)
+
+
+def list_issues(
+    settings: Settings, start: pd.Timestamp | None = None, end: pd.Timestamp | None = None, *, limit: int = -1
+) -> pd.DataFrame:
+    """The `HEAD` of each revision, newest first."""
+    with open_ledger(settings, create=False) as ledger:
+        found = ledger.execute(
+            f"SELECT {', '.join(HEAD)} FROM issues WHERE issued > ? AND issued <= ? "
+            "ORDER BY issued DESC, revision DESC LIMIT ?",
+            (*span_seconds(start, end), limit),
+        ).fetchall()
+    heads = pd.DataFrame(found, columns=HEAD).astype(dict.fromkeys(FLAGS, bool))
+    return heads.assign(issued=from_seconds(heads.issued), made=from_seconds(heads.made))
+
+
+def operational_rows(
+    settings: Settings, start: pd.Timestamp | None = None, end: pd.Timestamp | None = None
+) -> pd.DataFrame:
+    """The rows of the issues that count in the operational scores, oldest first."""
+    with open_ledger(settings, create=False) as ledger:
+        found = ledger.execute(
+            "SELECT forecasts FROM issues JOIN issue_contents USING (issued, revision) "
+            "WHERE operational AND issued > ? AND issued <= ? ORDER BY issued",
+            span_seconds(start, end),
+        )
+        rows = from_blobs(blob for (blob,) in found)
+    return rows.reindex(columns=[*PUBLIC, *RIVALS])
+
+
+def needed_versions(settings: Settings) -> set[str]:
+    """The versions that kept issues were made with."""
+    with open_ledger(settings, create=False) as ledger:
+        found = ledger.execute("SELECT version FROM issues UNION SELECT filler FROM issues WHERE filler NOT NULL")
+        return {version for (version,) in found}
+
+
+def insert_issue(connection: sqlite3.Connection, issue: Issue, inputs_start: pd.Timestamp, inputs: bytes) -> None:
+    head = {name: getattr(issue, name) for name in HEAD}
+    head |= {"issued": to_seconds(issue.issued), "made": to_seconds(issue.made)}
+    connection.execute(f"INSERT INTO issues ({', '.join(HEAD)}) VALUES (:{', :'.join(HEAD)})", head)
+    texts = map(json.dumps, (issue.notes, issue.reasons))
+    tables = map(to_blob, (issue.rows, issue.drift, issue.explanations))
+    connection.execute(
+        "INSERT INTO issue_contents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (head["issued"], issue.revision, to_seconds(inputs_start), *texts, *tables, inputs),
+    )
+
+
+def forget_issues(settings: Settings, before: pd.Timestamp) -> int:
+    """Delete the issues before a time, with the outcomes and inputs that no other issue needs."""
+    seconds = (to_seconds(before),)
+    with open_ledger(settings) as ledger, writing(ledger) as connection:
+        count = connection.execute("DELETE FROM issues WHERE issued < ?", seconds).rowcount
+        connection.execute("DELETE FROM outcomes WHERE time < ?", seconds)
+        connection.execute(
+            "DELETE FROM input_pieces WHERE stamp < (SELECT ifnull(min(inputs_start), 1e18) FROM issue_contents)"
+        )
+    return count
+
+
+def span_seconds(start: pd.Timestamp | None, end: pd.Timestamp | None) -> tuple[int, int]:
+    return -(2**62) if start is None else to_seconds(start), 2**62 if end is None else to_seconds(end)

@@ -1,0 +1,58 @@
+"""Where issues are published. Each revision has a folder that appears whole, and `latest` points to the newest."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from ingest.vocabulary.windows import to_korean
+from registry.folders import discard, drafting, locked, settle
+from service.settings import Settings
+
+LATEST = "latest"
+
+
+def forecasts_path(settings: Settings) -> Path:
+    return settings.products_path / "forecasts"
+
+
+def issue_folder(settings: Settings, issued: pd.Timestamp, revision: int) -> Path:
+    return forecasts_path(settings) / f"{to_korean(issued):%Y%m%dT%H}-r{revision}"
+
+
+def place(folder: Path, write: Callable[[Path], None]) -> None:
+    """Have `write` fill an issue's folder, unless it is there already."""
+    with locked(folder.parent):
+        if not folder.exists():
+            with drafting(folder.parent, folder.name) as draft:
+                write(draft)
+                settle(draft, folder)
+        _point_to_newest(folder.parent)
+
+
+def remove_before(settings: Settings, before: pd.Timestamp) -> None:
+    parent = forecasts_path(settings)
+    with locked(parent):
+        for folder in _published(parent):
+            if _order(folder) < _order(issue_folder(settings, before.ceil("h"), 0)):
+                discard(folder)
+        _point_to_newest(parent)
+
+
+def _published(parent: Path) -> list[Path]:
+    return [folder for folder in parent.glob("[0-9]*T[0-9][0-9]-r*") if folder.name.rpartition("-r")[2].isdecimal()]
+
+
+def _order(folder: Path) -> tuple[str, int]:
+    stamp, _, revision = folder.name.rpartition("-r")
+    return stamp, int(revision)
+
+
+def _point_to_newest(parent: Path) -> None:
+    newest = max(_published(parent), key=_order, default=None)
+    if newest is None:
+        (parent / LATEST).unlink(missing_ok=True)
+        return
+    with drafting(parent, LATEST) as draft:
+        (draft / LATEST).symlink_to(newest.name)
+        (draft / LATEST).replace(parent / LATEST)
