@@ -1,9 +1,11 @@
 """The clean rows that every reader and feed hands to the archive."""
 
+from collections import Counter
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 Table = Literal["stations", "observations", "regional", "nwp", "official"]
@@ -33,3 +35,11 @@ class Batch:
     table: Table
     rows: pd.DataFrame
     rank: Rank = Rank.TABLE
+
+
+def compare(held: np.ndarray, given: np.ndarray, allowed: np.ndarray | bool = True) -> Counter[str]:
+    """Count the given values that are new, corrected, unchanged, or outranked by what is held."""
+    new, same = np.isnan(held), held == given
+    differing = ~new & ~same
+    counts = {"new": new, "corrected": differing & allowed, "unchanged": same, "outranked": differing > allowed}
+    return Counter({outcome: int(np.count_nonzero(chosen)) for outcome, chosen in counts.items()})

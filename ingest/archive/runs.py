@@ -1,0 +1,85 @@
+"""Model runs, reduced to regions and windows."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from sqlite_utils import Database
+
+from ingest.archive.batches import compare
+from ingest.archive.series import pack, unpack
+from ingest.vocabulary.variables import FORECAST
+from ingest.vocabulary.windows import from_seconds, to_seconds
+
+# Part of the archive's format: a change to the forecast variables needs a migration.
+RECORD = np.dtype([("time", "<i8"), ("values", "<f4", len(FORECAST))])
+RUN = ["available", "model", "region"]
+_SELECT = "SELECT available, model, region, start, windows, records FROM runs"
+
+
+def read_runs(
+    db: Database, start: pd.Timestamp, end: pd.Timestamp, *, models: Iterable[str] | None = None
+) -> pd.DataFrame:
+    """`model, region, available, start, time` and the forecast variables, of runs available in `(start, end]`."""
+    chosen = None if models is None else json.dumps(list(models))
+    query = f"{_SELECT} WHERE available > ? AND available <= ? AND (?3 IS NULL OR model IN (SELECT value FROM json_each(?3)))"
+    return _windows(db.execute(query, [to_seconds(start), to_seconds(end), chosen]).fetchall())
+
+
+def list_runs(db: Database) -> pd.DataFrame:
+    """`model, available, start, end` of every run, oldest first. A start that no source gave is missing."""
+    query = "SELECT model, available, max(start) AS start, max(last_window) AS end FROM runs GROUP BY available, model"
+    rows = pd.read_sql(query, db.conn)
+    return rows.assign(**{name: from_seconds(rows[name].astype(float)) for name in ("available", "start", "end")})
+
+
+def store_runs(db: Database, rows: pd.DataFrame) -> Counter[str]:
+    """A value replaces the one held for its run, region and window; the rest of the run stays."""
+    keys = rows[RUN].drop_duplicates()
+    wanted = json.dumps(list(zip(to_seconds(keys["available"]).tolist(), keys["model"], keys["region"], strict=True)))
+    query = f"{_SELECT} WHERE (available, model, region) IN (SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(?))"
+    held = _windows(db.execute(query, [wanted]).fetchall())
+    given = rows.reindex(columns=held.columns).astype(held.dtypes)
+    both = pd.concat([held, given], ignore_index=True)
+    position = both.groupby([*RUN, "time"]).ngroup().to_numpy()
+    values = np.full((position.max() + 1, len(FORECAST)), np.nan, np.float32)
+    values[position[: len(held)]] = held[list(FORECAST)]
+    old, new = values[position[len(held) :]], given[list(FORECAST)].to_numpy()
+    present = ~np.isnan(new)
+    values[position[len(held) :]] = np.where(present, new, old)
+    both["start"] = both.groupby(RUN)["start"].transform("last")
+    _write(db, both[[*RUN, "start", "time"]].iloc[np.unique(position, return_index=True)[1]], values)
+    return compare(old[present], new[present])
+
+
+def _windows(runs: list[tuple]) -> pd.DataFrame:
+    available, model, region, start, counts, blocks = zip(*runs, strict=True) if runs else [()] * 6
+    records = unpack(zip(blocks, counts, strict=True), RECORD)
+    keys = {
+        "model": pd.array(model, dtype="str"),
+        "region": pd.array(region, dtype="str"),
+        "available": from_seconds(np.array(available, np.int64)).as_unit("s"),
+        "start": from_seconds(np.array(start, float)).as_unit("s"),
+    }
+    rows = pd.DataFrame({name: column.repeat(np.array(counts, int)) for name, column in keys.items()})
+    rows["time"] = records["time"].astype("datetime64[s]")
+    return pd.concat([rows, pd.DataFrame(records["values"], columns=FORECAST)], axis=1)
+
+
+def _write(db: Database, windows: pd.DataFrame, values: np.ndarray) -> None:
+    """Store windows that are in the order of their runs and times."""
+    records = np.empty(len(windows), RECORD)
+    records["time"], records["values"] = to_seconds(windows["time"]), values
+    firsts = np.flatnonzero(~windows.duplicated(RUN))
+    runs = windows.iloc[firsts]
+    starts = np.where(runs["start"].isna(), None, to_seconds(runs["start"]))  # type: ignore[call-overload]
+    keys = zip(to_seconds(runs["available"]).tolist(), runs["model"], runs["region"], starts.tolist(), strict=True)
+    db.conn.executemany(
+        "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (
+            (*key, int(run["time"][-1]), len(run), pack(run))
+            for key, run in zip(keys, np.split(records, firsts[1:]), strict=True)
+        ),
+    )

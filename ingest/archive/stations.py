@@ -1,0 +1,99 @@
+"""Stations, and the regional mean that each belongs to at each time."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+from sqlite_utils import Database
+
+from ingest.archive.batches import Rank
+from ingest.archive.stale import mark_stale
+from ingest.vocabulary.regions import Geography
+from ingest.vocabulary.windows import from_seconds, to_seconds
+
+FACTS = ("name", "network", "region", "address", "latitude", "longitude")
+UNKNOWN_NETWORK = "unknown"
+ALWAYS = to_seconds("1900-01-01")
+
+_CURRENT = """
+SELECT station, name, network, region, address, latitude, longitude, first_hour, last_hour, max(since) AS since
+FROM stations LEFT JOIN placements USING (station) GROUP BY station ORDER BY station
+"""
+
+
+def read_stations(db: Database) -> pd.DataFrame:
+    """Every station as it stands today, with its first and last reading; what is unknown is missing."""
+    rows = pd.read_sql(_CURRENT, db.conn, index_col="station").drop(columns="since")
+    hours = {name: from_seconds(rows[name].astype(float)) for name in ("first_hour", "last_hour")}
+    return rows.astype(dict.fromkeys(FACTS[:4], "str") | dict.fromkeys(FACTS[4:], float)).assign(**hours)
+
+
+def read_placements(db: Database) -> pd.DataFrame:
+    """`station, since, network, region`, oldest first; each holds for the stamps after `since`."""
+    rows = pd.read_sql("SELECT * FROM placements ORDER BY since", db.conn)
+    return rows.assign(since=from_seconds(rows["since"].astype("int64")))
+
+
+def store_stations(db: Database, rows: pd.DataFrame, rank: Rank, geography: Geography) -> Counter[str]:
+    held = {row["station"]: row for row in db.query(_CURRENT)}
+    tally: Counter[str] = Counter()
+    gained = []
+    for row in rows.drop_duplicates("station", keep="last").to_dict("records"):
+        old = held.get(row["station"], {})
+        new = _merged(old, row, rank, geography)
+        changed = [fact for fact in FACTS if new[fact] != old.get(fact)]
+        tally["corrected" if any(old.get(fact) for fact in changed) else "new" if changed else "unchanged"] += 1
+        if changed:
+            _write(db, row["station"], old, new)
+        if old.get("first_hour") is not None and any(old[fact] is None for fact in set(changed) - {"name", "address"}):
+            gained += [old["first_hour"], old["last_hour"]]
+    if gained:
+        mark_stale(db, from_seconds(min(gained)), from_seconds(max(gained)))
+    return tally
+
+
+def note_readings(db: Database, rows: pd.DataFrame) -> None:
+    """Widen each station's span of readings. A station that is not listed yet is kept, with nothing else known."""
+    spans = rows.groupby("station", observed=True)["time"].agg(["min", "max"])
+    db.conn.executemany(
+        "INSERT INTO stations (station, first_hour, last_hour) VALUES (:station, :first, :last) ON CONFLICT DO UPDATE "
+        "SET first_hour = min(coalesce(first_hour, :first), :first), last_hour = max(coalesce(last_hour, :last), :last)",
+        (
+            {"station": station, "first": first, "last": last}
+            for station, first, last in zip(
+                spans.index, to_seconds(spans["min"]).tolist(), to_seconds(spans["max"]).tolist(), strict=True
+            )
+        ),
+    )
+
+
+def _merged(old: dict[str, Any], row: dict[str, Any], rank: Rank, geography: Geography) -> dict[str, Any]:
+    given = {fact: row[fact] for fact in FACTS if pd.notna(row.get(fact)) and row[fact] != ""}
+    known = {fact: old[fact] for fact in FACTS if old.get(fact) is not None}
+    if "region" not in given and (region := geography.region_of(given.get("address", ""))):
+        given["region"] = region
+    default = {"network": "urban"} if rank is Rank.TABLE and "network" not in given else {}
+    if given.get("network") == UNKNOWN_NETWORK:
+        del given["network"]
+    return dict.fromkeys(FACTS) | default | (given | known if rank is Rank.PROVISIONAL else known | given)
+
+
+def _write(db: Database, station: str, old: dict[str, Any], new: dict[str, Any]) -> None:
+    """What was unknown applies to the station's whole past. What has changed applies after its last reading."""
+    values = {**new, "station": station, "since": old.get("last_hour") if old.get("since") else None}
+    db.execute(
+        "INSERT INTO stations (station, name, address, latitude, longitude) "
+        "VALUES (:station, :name, :address, :latitude, :longitude) "
+        "ON CONFLICT DO UPDATE SET name = :name, address = :address, latitude = :latitude, longitude = :longitude",
+        values,
+    )
+    db.execute(
+        "UPDATE placements SET network = coalesce(network, :network), region = coalesce(region, :region) "
+        "WHERE station = :station",
+        values,
+    )
+    if not old.get("since") or any(old[fact] not in (None, new[fact]) for fact in ("network", "region")):
+        db.execute(
+            f"INSERT OR REPLACE INTO placements VALUES (:station, coalesce(:since, {ALWAYS}), :network, :region)",
+            values,
+        )
