@@ -1,0 +1,1 @@
+"""Filling the hours that stations missed."""

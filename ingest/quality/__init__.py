@@ -1,0 +1,1 @@
+"""Quality control of station hours. It flags readings and never changes them."""
