@@ -1,0 +1,1 @@
+"""The forecaster's desk: read-only pages and the JSON API."""
