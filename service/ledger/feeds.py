@@ -1,15 +1,13 @@
-"""How the feeds fare, what they have cost and which of them the daemon runs. Times are Unix seconds."""
+"""How the feeds fare, what they have cost and which hours they have delivered. Times are Unix seconds."""
 
-import os
+import json
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ingest.archive.database import writing
 from service.ledger.database import open_ledger
 from service.settings import Settings
-
-KEYED = ("airkorea", "kma")
-KEYLESS = ("open_meteo", "gfs")
 
 
 @dataclass(frozen=True)
@@ -23,32 +21,8 @@ class FeedState:
     quota_left: int | None
 
 
-def providers_here(settings: Settings) -> dict[str, str]:
-    """The providers that this process may call, each with what turns it on."""
-    if settings.simulated:
-        return {}
-    keyed = {name: _key_source(settings, name) for name in KEYED if getattr(settings, name).key}
-    return keyed | {name: "enabled" for name in KEYLESS if getattr(settings, name).enabled}
-
-
-def record_daemon_view(settings: Settings) -> None:
-    """Leave word of where the daemon's keys come from, never of the keys themselves."""
-    sources = providers_here(settings)
-    rows = [(name, sources.get(name), int(time.time())) for name in KEYED + KEYLESS]
-    with open_ledger(settings) as ledger, writing(ledger) as connection:
-        connection.executemany("REPLACE INTO daemon_providers VALUES (?, ?, ?)", rows)
-
-
-def daemon_view(settings: Settings) -> tuple[dict[str, str], int | None]:
-    """`providers_here` as the daemon last saw it, and when that was."""
-    with open_ledger(settings, create=False) as ledger:
-        rows = ledger.execute("SELECT provider, source, seen FROM daemon_providers").fetchall()
-    return {name: source for name, source, _ in rows if source}, rows[0][2] if rows else None
-
-
 def feed_states(settings: Settings, now: float | None = None) -> list[FeedState]:
-    """The feeds that have run and are still on, here or in the daemon. One that no longer advances is stale."""
-    on = providers_here(settings) | daemon_view(settings)[0]
+    """The feeds that have run. One whose data no longer advances is stale, even if it answers."""
     query = """
         SELECT feed, provider, succeeded, newest, coalesce(newest + stale_after < :now, 1), error,
                CASE WHEN :now < resets THEN max(allowed - used, 0) ELSE allowed END
@@ -58,7 +32,6 @@ def feed_states(settings: Settings, now: float | None = None) -> list[FeedState]
     return [
         FeedState(name, provider, succeeded, newest, bool(stale), error, left)
         for name, provider, succeeded, newest, stale, error, left in rows
-        if provider in on
     ]
 
 
@@ -83,6 +56,14 @@ def record_success(settings: Settings, feed: str, now: int, newest: int | None) 
 def record_failure(settings: Settings, feed: str, error: str) -> None:
     with open_ledger(settings) as ledger, writing(ledger) as connection:
         connection.execute("UPDATE feeds SET error = ? WHERE feed = ?", (error, feed))
+
+
+def forget_other_feeds(settings: Settings, feeds: Iterable[str]) -> None:
+    """A feed that has been turned off is no longer reported, and so raises no alert."""
+    with open_ledger(settings) as ledger, writing(ledger) as connection:
+        connection.execute(
+            "DELETE FROM feeds WHERE feed NOT IN (SELECT value FROM json_each(?))", (json.dumps(list(feeds)),)
+        )
 
 
 def spend_calls(settings: Settings, provider: str, calls: int, *, resets: int, allowed: int, keep: int = 0) -> bool:
@@ -118,9 +99,3 @@ def read_spans(settings: Settings, feed: str) -> list[tuple[str, int, int]]:
     """Station (empty for all), start and end of what a feed has delivered."""
     with open_ledger(settings, create=False) as ledger:
         return ledger.execute("SELECT station, start, end FROM feed_spans WHERE feed = ?", (feed,)).fetchall()
-
-
-def _key_source(settings: Settings, provider: str) -> str:
-    if f"DUSTCAST_{provider.upper()}__KEY" in os.environ:
-        return "environment"
-    return "settings file" if "key" in getattr(settings, provider).model_fields_set else "systemd credential"

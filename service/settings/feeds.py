@@ -1,23 +1,12 @@
 """The live feeds. A provider is called only once it has been given its key, or has been enabled."""
 
-import os
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
 from service.settings.section import Section
 
-
-def _credential(name: str) -> SecretStr:
-    """The key that systemd hands over with `LoadCredential=`, if any."""
-    folder = os.environ.get("CREDENTIALS_DIRECTORY")
-    found = folder and Path(folder, name).is_file()
-    return SecretStr(Path(str(folder), name).read_text(encoding="utf-8-sig").strip() if found else "")
-
-
-Key = Annotated[SecretStr, AfterValidator(lambda key: SecretStr(key.get_secret_value().strip()))]
 Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$"), AfterValidator(lambda url: url.rstrip("/"))]
 Duration = Annotated[timedelta, Field(gt=timedelta(0), le=timedelta(days=3660))]
 Reach = Annotated[timedelta, Field(ge=timedelta(0), le=timedelta(days=3660))]
@@ -34,8 +23,8 @@ class FeedSettings(Section):
     backoff: Reach = timedelta(seconds=2)
     """The wait before the first retry. It doubles with each further one."""
 
-    deadline: Duration = timedelta(minutes=8)
-    """How long each provider gets in one pass, retries included. The hourly back-fill gets as long again."""
+    deadline: Duration = timedelta(minutes=6)
+    """How long one pass may go on calling, retries and the hourly back-fill included."""
 
     reply_limit_mb: int = Field(default=64, ge=1)
     """A larger reply is refused."""
@@ -53,8 +42,8 @@ class FeedSettings(Section):
 
 
 class AirKoreaSettings(Section):
-    key: Key = Field(default_factory=lambda: _credential("airkorea-key"))
-    """The data.go.kr key, in either of its forms. It turns the feeds on. Credential: `airkorea-key`."""
+    key: SecretStr | None = None
+    """The data.go.kr key, in either of its forms. It turns the feeds on."""
 
     url: Url = "https://apis.data.go.kr/B552584"
     """Where AirKorea's services are."""
@@ -70,8 +59,8 @@ class AirKoreaSettings(Section):
 
 
 class KmaSettings(Section):
-    key: Key = Field(default_factory=lambda: _credential("kma-key"))
-    """The KMA API Hub key. It turns the feeds on. Credential: `kma-key`."""
+    key: SecretStr | None = None
+    """The KMA API Hub key. It turns the feeds on."""
 
     url: Url = "https://apihub.kma.go.kr/api/typ01/url"
     """Where the API Hub's services are."""
@@ -90,8 +79,8 @@ class OpenMeteoSettings(Section):
     enabled: bool = False
     """Fetch GFS weather and CAMS air quality from Open-Meteo, whose free tier is for non-commercial use only."""
 
-    key: Key = Field(default_factory=lambda: _credential("open-meteo-key"))
-    """The key of a paid plan, whose hosts start with `customer-`. Credential: `open-meteo-key`."""
+    key: SecretStr | None = None
+    """The key of a paid plan, whose hosts start with `customer-`."""
 
     weather_url: Url = "https://api.open-meteo.com"
     """The host of the newest weather runs."""
@@ -107,6 +96,9 @@ class OpenMeteoSettings(Section):
 
     daily_calls: int = Field(default=10_000, ge=1)
     """The calls allowed in a UTC day, weighted by places and variables as Open-Meteo weighs them."""
+
+    calls_per_minute: int = Field(default=600, ge=1)
+    """The weighted calls allowed in a minute, which sets the pace of back-fill."""
 
     delay: Duration = timedelta(hours=7)
     """How long after its start a back-filled run counts as available."""

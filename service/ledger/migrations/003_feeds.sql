@@ -22,9 +22,3 @@ CREATE TABLE feed_spans (
     end INTEGER NOT NULL,
     PRIMARY KEY (feed, station, start)
 ) WITHOUT ROWID;
--- What turns each provider on in the daemon (NULL: nothing), whose credentials a shell cannot read.
-CREATE TABLE daemon_providers (
-    provider TEXT PRIMARY KEY,
-    source TEXT,
-    seen INTEGER NOT NULL
-);
