@@ -75,7 +75,10 @@ def begin_run(ledger: Database, job: str, cycle: int, time: int) -> None:
         )
 
 
-def finish_run(ledger: Database, job: str, cycle: int, time: int, seconds: float, error: str | None) -> None:
+def finish_run(
+    ledger: Database, job: str, cycle: int, time: int, seconds: float, error: str | None, followers: Iterable[str] = ()
+) -> None:
+    """Record an outcome. A success makes the newest run of each of the `followers` due again."""
     values = {"job": job, "cycle": cycle, "time": time, "seconds": seconds, "error": error, "failed": error is not None}
     with writing(ledger) as connection:
         connection.execute(
@@ -90,6 +93,12 @@ def finish_run(ledger: Database, job: str, cycle: int, time: int, seconds: float
             " last_error = :error WHERE job = :job",
             values,
         )
+        if error is None:
+            connection.executemany(
+                "DELETE FROM runs WHERE job = :job"
+                " AND cycle = (SELECT max(cycle) FROM runs WHERE job = :job AND cycle <= :time)",
+                [{"job": follower, "time": time} for follower in followers],
+            )
 
 
 def forget_runs(ledger: Database, start: int, end: int) -> None:

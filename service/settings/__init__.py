@@ -1,11 +1,18 @@
 """Settings: `dustcast.toml` in the home, overridden by `DUSTCAST_<SECTION>__<KEY>`."""
 
+import os
 import tomllib
 from functools import cached_property
 from pathlib import Path
 
 from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NestedSecretsSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 from pydantic_settings import PydanticBaseSettingsSource as Source
 
 from ingest.vocabulary.errors import DustcastError
@@ -57,7 +64,10 @@ class Settings(BaseSettings):
         dotenv_settings: Source,
         file_secret_settings: Source,
     ) -> tuple[Source, ...]:
-        return _SectionsFromEnvironment(settings_cls), init_settings
+        # systemd hands over the file `airkorea__key` as the credential `dustcast_airkorea__key`.
+        folder = os.environ.get("CREDENTIALS_DIRECTORY")
+        credentials = NestedSecretsSettingsSource(file_secret_settings, folder, secrets_dir_missing="ok")
+        return _SectionsFromEnvironment(settings_cls), credentials, init_settings
 
     @property
     def archive_path(self) -> Path:

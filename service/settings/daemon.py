@@ -1,15 +1,41 @@
 """The daemon, retention and backups."""
 
+from datetime import timedelta
+from pathlib import Path
+
+from pydantic import Field
+
 from service.settings.section import Section
 
 
 class DaemonSettings(Section):
-    pass
+    host: str = "127.0.0.1"
+    """The address to listen on. The pages have no login, so open them only to a network that you trust."""
+
+    port: int = Field(default=9725, ge=0, le=65535)
+    """The port of the pages, the API and /metrics."""
+
+    catch_up: timedelta = Field(default=timedelta(days=2), ge=timedelta(hours=6), le=timedelta(days=30))
+    """After downtime, issues that are at most this old are still made, newest first, and marked late."""
+
+    retrain: bool = True
+    """Whether to retrain the forecast models and the filler each Sunday at 04:00."""
+
+    training_deadline: timedelta = Field(default=timedelta(hours=4), ge=timedelta(minutes=1))
+    """A scheduled training is ended after this long."""
 
 
 class RetentionSettings(Section):
-    pass
+    issues: timedelta = Field(default=timedelta(days=1830), ge=timedelta(days=31))
+    """How long an issue is kept, with its inputs, its files and the version that made it."""
+
+    maps: timedelta = Field(default=timedelta(days=30), ge=timedelta(days=1))
+    """How long the daemon's hourly maps are kept."""
 
 
 class BackupSettings(Section):
-    pass
+    folder: Path | None = None
+    """Where the daemon writes a backup each day at 01:00; unset, it writes none. A relative path starts at the home."""
+
+    keep: int = Field(default=7, ge=1)
+    """How many scheduled backups are kept."""

@@ -1,0 +1,106 @@
+"""Running what is due. The ledger alone says what has been done, so catching up is no special case."""
+
+import logging
+import multiprocessing
+from dataclasses import dataclass, field
+from multiprocessing.context import BaseContext
+
+from sqlite_utils import Database
+
+from ingest.vocabulary.windows import format_time, from_seconds
+from service.daemon.child import Child
+from service.daemon.schedule import DAY, HOUR, ISSUES, MINUTE, REVIEW, UPKEEP, WEEK, WINDOW, Job
+from service.ledger import runs
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Ingest starts twenty minutes before an issue, so only an issue after downtime ever waits for it.
+INGEST_HEAD_START = 5 * MINUTE
+NICENESS = {REVIEW: 10, UPKEEP: 19}
+STOP_SECONDS = 20
+
+
+@dataclass
+class Attempt:
+    job: Job
+    cycle: int
+    is_retry: bool
+    child: Child
+
+    def __str__(self) -> str:
+        return f"{self.job.name} for {format_time(from_seconds(self.cycle))}"
+
+
+@dataclass
+class Dispatcher:
+    settings: Settings
+    ledger: Database
+    jobs: list[Job]
+    first_started: int
+    context: BaseContext = field(default_factory=lambda: multiprocessing.get_context("spawn"))
+    lanes: dict[str, Attempt] = field(default_factory=dict)
+    _unrecorded: list[tuple[Attempt, float, str | None]] = field(default_factory=list)
+
+    def advance(self, now: int) -> None:
+        """Collect the runs that are over, and start the most urgent due run of each free lane."""
+        self._collect(now)
+        recorded = runs.read_runs(self.ledger, now - WEEK - int(max(job.reach for job in self.jobs)), now + DAY)
+        if any(cycle > now + HOUR for _, cycle in recorded):
+            log.warning("The clock has gone back. Runs made ahead of their time will be made again.")
+            runs.forget_runs(self.ledger, now + HOUR, now + DAY)
+        for job in self.jobs:
+            if job.lane in self.lanes or (job.lane == ISSUES and self._awaits_ingest()):
+                continue
+            # A new home starts from the current issue, and owes none from before.
+            for cycle in job.cycles(max(now - job.reach, min(self.first_started, now) - WINDOW), now):
+                run = recorded.get((job.name, cycle))
+                if _is_due(job, run, now):
+                    self._start(job, cycle, now, is_retry=bool(run and run.failures))
+                    break
+
+    def stop(self, now: int) -> None:
+        """Let an issue finish and interrupt the rest, which the next daemon runs again."""
+        if ISSUES in self.lanes:
+            self.lanes[ISSUES].child.wait(STOP_SECONDS)
+        for lane, attempt in list(self.lanes.items()):
+            if attempt.child.alive:
+                log.info("Interrupting %s", attempt)
+                self.lanes.pop(lane).child.interrupt()
+        self._collect(now)
+
+    def _awaits_ingest(self) -> bool:
+        return any(
+            attempt.job.name == "ingest" and not attempt.is_retry and attempt.child.seconds < INGEST_HEAD_START
+            for attempt in self.lanes.values()
+        )
+
+    def _start(self, job: Job, cycle: int, now: int, *, is_retry: bool) -> None:
+        runs.begin_run(self.ledger, job.name, cycle, now)
+        child = Child(self.context, self.settings, job.name, job.function, cycle, NICENESS.get(job.lane, 0))
+        self.lanes[job.lane] = Attempt(job, cycle, is_retry, child)
+
+    def _collect(self, now: int) -> None:
+        for lane, attempt in list(self.lanes.items()):
+            seconds = attempt.child.seconds
+            if attempt.child.alive and seconds < attempt.job.deadline:
+                continue
+            error = self.lanes.pop(lane).child.end()
+            if error is None:
+                log.info("Finished %s in %.1f s", attempt, seconds)
+            else:
+                log.error("Failed %s: %s", attempt, error)
+            self._unrecorded.append((attempt, seconds, error))
+        # An outcome waits here for as long as the ledger cannot be written.
+        while self._unrecorded:
+            attempt, seconds, error = self._unrecorded[0]
+            followers = [job.name for job in self.jobs if job.follows == attempt.job.name]
+            runs.finish_run(self.ledger, attempt.job.name, attempt.cycle, now, seconds, error, followers)
+            del self._unrecorded[0]
+
+
+def _is_due(job: Job, run: runs.Run | None, now: int) -> bool:
+    # A run without an end in a free lane belongs to a daemon that has stopped.
+    if run is None or run.finished is None:
+        return True
+    return run.state == "failed" and abs(now - run.finished) >= job.retry * min(run.failures, 10)

@@ -1,0 +1,188 @@
+"""Prometheus metrics. Each scrape reads them afresh from the home, so they survive restarts and none goes stale."""
+
+import logging
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from importlib.metadata import version
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ingest.archive.hours import hour_span
+from ingest.archive.store import open_archive
+from ingest.vocabulary.windows import DAY, HOUR, day_of, now, to_seconds
+from registry import Registry
+from registry.history import standing_after
+from service.daemon.coverage import read_coverage
+from service.daemon.schedule import Job
+from service.jobs.versions import registry_of
+from service.ledger.feeds import feed_states
+from service.ledger.issues import MARKS, read_issue
+from service.ledger.outcomes import rolling_skill
+from service.ledger.runs import job_states
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Source = Callable[[Settings], Iterator[Metric]]
+KINDS = ("forecast", "filler", "surface")
+DAYS = ("today", "tomorrow", "day_after")
+
+
+def create_registry(settings: Settings, jobs: list[Job], heartbeat_age: Callable[[], float]) -> CollectorRegistry:
+    sources: dict[str, Source] = {
+        "daemon": partial(_daemon, version("dustcast"), heartbeat_age),
+        "jobs": partial(_jobs, jobs),
+        "feeds": _feeds,
+        "archive": _archive,
+        "models": _models,
+        "issue": _issue,
+        "skill": _skill,
+    }
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_Sources(settings, sources))
+    return registry
+
+
+class _Sources(Collector):
+    """A source that cannot be read is reported as down, and costs only its own metrics."""
+
+    def __init__(self, settings: Settings, sources: dict[str, Source]) -> None:
+        self._settings, self._sources = settings, sources
+        self._down: set[str] = set()
+
+    def collect(self) -> Iterator[Metric]:
+        down = set()
+        for name, source in self._sources.items():
+            try:
+                yield from list(source(self._settings))
+            except Exception:
+                down.add(name)
+                if name not in self._down:
+                    log.exception("Cannot read the %s metrics", name)
+        self._down = down
+        states = [(name, name not in down) for name in self._sources]
+        yield _gauge("metrics_source_up", "Whether a group of metrics could be read.", "source", states)
+
+
+def _gauge(name: str, meaning: str, labels: str, samples: Iterable[tuple]) -> Metric:
+    """Each sample holds its labels' values and then its own. One whose value is unknown is left out."""
+    family = GaugeMetricFamily(f"dustcast_{name}", meaning, labels=labels.split())
+    for *values, value in samples:
+        if value is not None and value == value:
+            family.add_metric(values, float(value))
+    return family
+
+
+def _single(name: str, meaning: str, value: float | None) -> Metric:
+    return _gauge(name, meaning, "", [(value,)])
+
+
+def _daemon(release: str, heartbeat_age: Callable[[], float], settings: Settings) -> Iterator[Metric]:
+    disk = shutil.disk_usage(settings.home)
+    yield _gauge("build_info", "The running release.", "version", [(release, 1)])
+    yield _single("simulated", "Whether this is a demo, whose data is simulated.", settings.simulated)
+    yield _single("scheduler_heartbeat_age_seconds", "Time since the scheduler's last whole pass.", heartbeat_age())
+    yield _single("disk_free_bytes", "Free space on the home's disk.", disk.free)
+    yield _single("disk_size_bytes", "Size of the home's disk.", disk.total)
+
+
+def _jobs(jobs: list[Job], settings: Settings) -> Iterator[Metric]:
+    states = {state.job: state for state in job_states(settings)}
+    ran = [states[job.name] for job in jobs if job.name in states]
+    # Prometheus keeps the label `job` for itself.
+    totals = CounterMetricFamily("dustcast_job_runs", "Finished runs.", labels=["job_name", "result"])
+    for job in jobs:
+        state = states.get(job.name)
+        totals.add_metric([job.name, "success"], state.successes if state else 0)
+        totals.add_metric([job.name, "failure"], state.failures if state else 0)
+    yield totals
+    for name, meaning, samples in (
+        ("last_success_timestamp_seconds", "When a job last succeeded.", [(s.job, s.last_success) for s in ran]),
+        ("last_duration_seconds", "How long a job's last run took.", [(s.job, s.last_seconds) for s in ran]),
+        ("failing", "Whether a job's last run failed.", [(s.job, s.last_error is not None) for s in ran]),
+    ):
+        yield _gauge(f"job_{name}", meaning, "job_name", samples)
+
+
+def _feeds(settings: Settings) -> Iterator[Metric]:
+    feeds = feed_states(settings)
+    for name, meaning, samples in (
+        ("last_success_timestamp_seconds", "When a feed last answered.", [(f.name, f.last_success) for f in feeds]),
+        ("newest_data_timestamp_seconds", "The time of a feed's newest data.", [(f.name, f.newest) for f in feeds]),
+        ("stale", "Whether a feed's newest data is too old.", [(f.name, f.stale) for f in feeds]),
+        ("failing", "Whether a feed's last call failed.", [(f.name, f.error is not None) for f in feeds]),
+    ):
+        yield _gauge(f"feed_{name}", meaning, "feed", samples)
+    quotas = {feed.provider: feed.quota_left for feed in feeds}
+    yield _gauge("feed_quota_left_calls", "Calls left in a provider's quota day.", "provider", quotas.items())
+
+
+def _archive(settings: Settings) -> Iterator[Metric]:
+    end = now().floor(HOUR) - HOUR
+    with open_archive(settings.archive_path, create=False, patience=1) as archive:
+        span, shares = hour_span(archive), read_coverage(archive, "pm25", end - DAY, end)
+    yield _single("observation_timestamp_seconds", "The newest station hour.", to_seconds(span[1]) if span else None)
+    for share, meaning in (("missing", "have no sound reading"), ("filled", "were filled")):
+        meaning = f"Share of the last 24 PM2.5 hours of a region's urban stations that {meaning}."
+        yield _gauge(f"station_hours_{share}_ratio", meaning, "region", shares[share].items())
+
+
+def _models(settings: Settings) -> Iterator[Metric]:
+    registry = registry_of(settings)
+    events = registry.history()
+    standings = {kind: standing_after(event for event in events if event.kind == kind) for kind in KINDS}
+    live = {kind: standing.live for kind, standing in standings.items() if standing.live}
+    holds = [(kind, to_seconds(standing.hold.time)) for kind, standing in standings.items() if standing.hold]
+    verdicts = {e.kind: e.action == "reject" for e in events if e.action in ("promote", "reject", "withhold")}
+    created = [(kind, _created(registry, name)) for kind, name in live.items()]
+    yield _gauge("model_info", "The live version of each kind.", "kind version", [(*each, 1) for each in live.items()])
+    yield _gauge("model_created_timestamp_seconds", "When the live version was trained.", "kind", created)
+    yield _gauge("model_hold_timestamp_seconds", "Since when a rollback holds. Absent when none does.", "kind", holds)
+    yield _gauge("model_rejected", "Whether the gate rejected the newest candidate.", "kind", verdicts.items())
+
+
+def _created(registry: Registry, name: str) -> float:
+    return datetime.fromisoformat(registry.manifest(name)["created"]).timestamp()
+
+
+def _issue(settings: Settings) -> Iterator[Metric]:
+    issue = read_issue(settings)
+    if issue is None:
+        return
+    marks = [(mark, mark in issue.marks) for mark in MARKS]
+    yield _single("issue_timestamp_seconds", "The time of the newest issue.", to_seconds(issue.issued))
+    yield _single(
+        "issue_delay_seconds", "How long after its time it was made.", (issue.made - issue.issued).total_seconds()
+    )
+    yield _gauge("issue_mark", "Whether the newest issue bears a mark.", "mark", marks)
+    yield _single("issue_regions_without_forecast", "Regions that the newest issue leaves out.", len(issue.reasons))
+    days = issue.rows[issue.rows["period"] == "day"]
+    names = [DAYS[ahead] for ahead in (days["end"] - day_of(issue.issued)).dt.days]
+    for name, meaning, values in (
+        ("pm25", "The forecast daily mean of PM2.5, in µg/m³.", days["pm25"]),
+        ("bad_probability", "The chance of a bad or very bad day.", days["p_bad"] + days["p_very_bad"]),
+    ):
+        samples = zip(days["region"], names, values.astype(float).round(3), strict=True)
+        yield _gauge(f"forecast_{name}", meaning, "region day", samples)
+    drift = issue.drift.itertuples(index=False, name=None)
+    yield _gauge("input_drift", "How far an input of the newest issue lies from what training saw.", "input", drift)
+
+
+def _skill(settings: Settings) -> Iterator[Metric]:
+    scores = rolling_skill(settings)
+    if scores.empty:
+        return
+    for name, column, meaning in (
+        ("over_persistence_ratio", "skill_persistence", "One minus the RMSE over that of persistence"),
+        ("rmse", "rmse", "RMSE of PM2.5 in µg/m³"),
+        ("detection_ratio", "pod", "Share of bad periods that were forecast"),
+        ("false_alarm_ratio", "far", "Share of forecast bad periods that did not come"),
+        ("cases", "cases", "Verified forecasts"),
+    ):
+        samples = zip(scores["region"], scores["horizon"], scores[column], strict=True)
+        yield _gauge(f"skill_{name}", f"{meaning}, in the last 30 days.", "region horizon", samples)

@@ -1,0 +1,83 @@
+"""What runs when, in Korean time whatever the host's zone."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, timezone
+
+from apscheduler.triggers.cron import CronTrigger
+
+from ingest.vocabulary.windows import ISSUE_HOURS, KOREAN_OFFSET
+from service.settings import Settings
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+WINDOW, WEEK = 6 * HOUR, 7 * DAY
+
+# Jobs in one lane take turns, in the order of the schedule. Lanes never wait for each other.
+FEEDS, ISSUES, NOTICES, REVIEW, UPKEEP = "feeds", "issues", "notices", "review", "upkeep"
+
+
+@dataclass(frozen=True)
+class Job:
+    """Durations are seconds.
+
+    A cycle stays due for `reach`, so a job whose reach is its period catches up with its newest cycle only.
+    After its n-th failure a run rests for n times `retry`, and at most ten times.
+    A job runs once more each time the one that it `follows` succeeds.
+    """
+
+    name: str
+    function: str
+    trigger: CronTrigger
+    lane: str
+    reach: float
+    deadline: float
+    retry: float
+    follows: str | None = None
+
+    def cycles(self, start: float, end: float) -> list[int]:
+        """The cycle times in `(start, end]`, newest first."""
+        found: list[int] = []
+        cycle = self.trigger.get_next_fire_time(None, datetime.fromtimestamp(int(start) + 1, UTC))
+        while cycle.timestamp() <= end:
+            found.insert(0, int(cycle.timestamp()))
+            cycle = self.trigger.get_next_fire_time(None, cycle + timedelta(seconds=1))
+        return found
+
+
+def schedule(settings: Settings) -> list[Job]:
+    catch_up, training = settings.daemon.catch_up.total_seconds(), settings.daemon.training_deadline.total_seconds()
+    ingest, poll = "jobs.ingest:ingest", "jobs.ingest:poll"
+    if settings.simulated:
+        ingest = poll = "simulator:advance"
+    # An issue may use the hour before it, which is published at about a quarter past.
+    before_issues = _at(_issue_hours(-1), 40)
+    after_windows = _at(_issue_hours(-3), 40)
+    sundays = _at("4", 0, weekday="sun")
+    jobs = [
+        Job("ingest", ingest, before_issues, FEEDS, WINDOW, 40 * MINUTE, 5 * MINUTE),
+        Job("poll", poll, _at("*", 20), FEEDS, HOUR, 19 * MINUTE, 20 * MINUTE),
+        Job("issue", "jobs.issue:issue", _at(_issue_hours(0), 0), ISSUES, catch_up, 5 * MINUTE, MINUTE),
+        Job("announce", "jobs.announce:announce", _at("*", 10), NOTICES, HOUR, 5 * MINUTE, MINUTE, "issue"),
+        Job("verify", "jobs.verify:verify_issues", after_windows, REVIEW, WINDOW, 20 * MINUTE, HOUR, "ingest"),
+        Job("maps", "jobs.maps:draw_latest", _at("*", 40), REVIEW, HOUR, 15 * MINUTE, HOUR),
+        Job("retention", "jobs.retention:discard_old", _at("0", 50), UPKEEP, DAY, HOUR, HOUR),
+        Job("backup", "jobs.backup:back_up_daily", _at("1", 0), UPKEEP, DAY, 2 * HOUR, HOUR),
+        Job("train", "jobs.train:train", sundays, UPKEEP, WEEK, training, 2 * HOUR),
+        Job("train_filler", "jobs.filler:train_filler", sundays, UPKEEP, WEEK, training, 2 * HOUR),
+    ]
+    wanted = {
+        "announce": settings.webhook.url is not None,
+        "maps": settings.maps.enabled,
+        "backup": settings.backup.folder is not None,
+        "train": settings.daemon.retrain,
+        "train_filler": settings.daemon.retrain,
+    }
+    return [replace(job, function=f"service.{job.function}") for job in jobs if wanted.get(job.name, True)]
+
+
+def _issue_hours(shift: int) -> str:
+    return ",".join(str(hour + shift) for hour in ISSUE_HOURS)
+
+
+def _at(hours: str, minute: int, weekday: str = "*") -> CronTrigger:
+    # A trigger without a zone takes the host's, and APScheduler numbers weekdays from Monday, so they are named.
+    return CronTrigger(day_of_week=weekday, hour=hours, minute=minute, timezone=timezone(KOREAN_OFFSET))

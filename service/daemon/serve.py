@@ -1,0 +1,87 @@
+"""The daemon's life, from taking its home to SIGTERM."""
+
+import logging
+import multiprocessing
+import signal
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+
+from apscheduler.executors.debug import DebugExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from ingest.vocabulary.errors import DustcastError
+from service.daemon.dispatch import Dispatcher
+from service.daemon.lock import holding_home
+from service.daemon.schedule import Job, schedule
+from service.daemon.systemd import notify
+from service.daemon.web import Heartbeat, create_app, listening
+from service.jobs.restore import refuse_half_restored
+from service.ledger.database import open_ledger
+from service.ledger.runs import record_start
+from service.settings import Settings
+from service.settings.keys import keys_found
+
+log = logging.getLogger(__name__)
+
+# Deadlines, retries and clock jumps are noticed within this time.
+PASS_SECONDS = 5
+
+
+def serve(settings: Settings, *, port: int | None = None) -> None:
+    jobs, heartbeat = schedule(settings), Heartbeat()
+    with holding_home(settings.home):
+        refuse_half_restored(settings.home)
+        app = create_app(settings, jobs, heartbeat)
+        address = settings.daemon.host, settings.daemon.port if port is None else port
+        with open_ledger(settings) as ledger, listening(app, *address) as url:
+            first_started = record_start(ledger, int(time.time()), url, keys_found(settings))
+            settings.inbox_path.mkdir(exist_ok=True)
+            _work_until_stopped(Dispatcher(settings, ledger, jobs, first_started), heartbeat, url)
+    log.info("Stopped")
+
+
+def _work_until_stopped(dispatcher: Dispatcher, heartbeat: Heartbeat, url: str) -> None:
+    calls, caller = multiprocessing.Pipe(duplex=False)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: caller.send("stop"))
+    data = "SIMULATED data from " if dispatcher.settings.simulated else ""
+    log.info("Serving %s%s at %s", data, dispatcher.settings.home, url)
+    notify(f"READY=1\nSTATUS=Serving at {url}")
+    try:
+        with waking(dispatcher.jobs, lambda: caller.send("wake")):
+            while not (calls.poll() and calls.recv() == "stop"):
+                _make_pass(dispatcher, heartbeat)
+                wait([calls, *(attempt.child.sentinel for attempt in dispatcher.lanes.values())], PASS_SECONDS)
+    finally:
+        notify("STOPPING=1")
+        dispatcher.stop(int(time.time()))
+
+
+def _make_pass(dispatcher: Dispatcher, heartbeat: Heartbeat) -> None:
+    try:
+        dispatcher.advance(int(time.time()))
+    except (DustcastError, OSError, sqlite3.Error) as error:
+        log.error("Cannot start or record a run: %s; check the free space and memory.", error)
+    else:
+        heartbeat.beat()
+        notify("WATCHDOG=1")
+
+
+@contextmanager
+def waking(jobs: list[Job], wake: Callable[[], None]) -> Iterator[BackgroundScheduler]:
+    """Call `wake` at each job's times, however late the scheduler's thread gets to run."""
+    scheduler = BackgroundScheduler(
+        executors={"default": DebugExecutor()},
+        job_defaults={"misfire_grace_time": None, "coalesce": True},
+        timezone="UTC",
+    )
+    for job in jobs:
+        scheduler.add_job(wake, job.trigger, id=job.name)
+    scheduler.start()
+    try:
+        yield scheduler
+    finally:
+        scheduler.shutdown()

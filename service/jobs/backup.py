@@ -1,0 +1,106 @@
+"""Backups: one ZIP file with all that a home needs to carry on, and no key."""
+
+import json
+import logging
+import sqlite3
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import tomli_w
+from pydantic import SecretStr
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import format_time, now, to_korean
+from registry.folders import DRAFT, locked
+from service.durable import replacing
+from service.settings import REGIONS_FILE, SETTINGS_FILE, SIMULATED_MARK, Settings
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+MANIFEST = "dustcast-backup.json"
+
+
+def back_up(settings: Settings, path: Path) -> None:
+    home = settings.home
+    if not (settings.archive_path.exists() or settings.ledger_path.exists()):
+        raise DustcastError(f"{home} holds no data to back up; name the right home with --home.")
+    if path.exists() and not _is_backup(path):
+        raise DustcastError(f"{path} exists and is not a Dustcast backup; name a new file.")
+    with (
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as backup,
+    ):
+        backup.writestr(MANIFEST, json.dumps({"format": FORMAT, "made": format_time(now())}))
+        backup.writestr(SETTINGS_FILE, _without_keys(settings))
+        # Each part is copied before those that it came from, so nothing in the backup refers to what it lacks.
+        for file in [home / SIMULATED_MARK, home / REGIONS_FILE, *_files(settings.products_path, but="maps")]:
+            with suppress(FileNotFoundError):
+                backup.write(file, file.relative_to(home))
+        with locked(settings.models_path):
+            _add_database(backup, settings.ledger_path, draft.parent)
+            for file in _files(settings.models_path):
+                backup.write(file, file.relative_to(home))
+        _add_database(backup, settings.archive_path, draft.parent)
+    log.info("Wrote %s (%.1f MB)", path, path.stat().st_size / 1e6)
+
+
+def back_up_daily(settings: Settings, cycle: pd.Timestamp) -> None:
+    assert settings.backup.folder is not None
+    folder = settings.home / settings.backup.folder
+    back_up(settings, folder / f"dustcast-daily-{to_korean(cycle):%Y%m%d}.zip")
+    daily = sorted(folder.glob(f"dustcast-daily-{'[0-9]' * 8}.zip"), key=lambda path: (path.stat().st_mtime, path))
+    for old in daily[: -settings.backup.keep]:
+        old.unlink()
+
+
+def _is_backup(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile, IsADirectoryError), zipfile.ZipFile(path) as backup:
+        return MANIFEST in backup.namelist()
+    return False
+
+
+def _without_keys(settings: Settings) -> str:
+    """Written afresh from the values in force, because a comment in the file may hold a key too."""
+    sections = {
+        name: section.model_dump(
+            mode="json",
+            exclude={key for key, value in section if isinstance(value, SecretStr)},
+            exclude_unset=True,
+            exclude_none=True,
+        )
+        for name, section in settings
+        if name != "home"
+    }
+    return tomli_w.dumps({name: values for name, values in sections.items() if values})
+
+
+def _files(folder: Path, but: str = "") -> Iterator[Path]:
+    for entry in sorted(folder.glob("[!.]*")):
+        if entry.is_file():
+            yield entry
+        elif entry.name != but and not entry.is_symlink():
+            yield from _files(entry)
+
+
+def _add_database(backup: zipfile.ZipFile, path: Path, room: Path) -> None:
+    if not path.exists():
+        return
+    with TemporaryDirectory(prefix=DRAFT, dir=room) as scratch:
+        copy = Path(scratch, path.name)
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
+            # A damaged database must not push the last sound backups out.
+            try:
+                source.backup(target)
+                fault = target.execute("PRAGMA quick_check(1)").fetchone()[0]
+            except sqlite3.OperationalError:
+                raise
+            except sqlite3.DatabaseError as error:
+                fault = str(error)
+        if fault != "ok":
+            raise DustcastError(f"{path} is damaged ({' '.join(fault.split())}); restore an earlier backup.")
+        backup.write(copy, path.name)

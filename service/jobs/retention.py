@@ -1,0 +1,58 @@
+"""Deleting what the daemon has made and nobody needs any more. Measurements are never deleted."""
+
+import logging
+import shutil
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from ingest.archive.hours import hour_span
+from ingest.archive.regional import regional_span
+from ingest.archive.store import open_archive
+from ingest.vocabulary.windows import DAY, to_korean, to_seconds
+from registry.folders import DRAFT
+from service.jobs.versions import prune
+from service.ledger.database import open_ledger
+from service.ledger.issues import forget_issues
+from service.ledger.runs import forget_runs
+from service.products.folders import remove_before
+from service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+# Longer than any job catches up.
+RUNS_KEPT = 100 * DAY
+
+
+def discard_old(settings: Settings, cycle: pd.Timestamp) -> None:
+    # Drafts and maps go first: they need no write, so they make room even on a full disk.
+    for folder in (settings.home, settings.products_path / "maps", settings.home / (settings.backup.folder or "")):
+        _discard_abandoned_drafts(folder)
+    present = _present(settings, cycle)
+    _discard_maps(settings.products_path / "maps", present - settings.retention.maps)
+    remove_before(settings, present - settings.retention.issues)
+    issues = forget_issues(settings, present - settings.retention.issues)
+    versions = prune(settings)
+    with open_ledger(settings) as ledger:
+        forget_runs(ledger, 0, to_seconds(present - RUNS_KEPT))
+    log.info("Deleted %d issues and %d versions", issues, len(versions))
+
+
+def _present(settings: Settings, cycle: pd.Timestamp) -> pd.Timestamp:
+    """Ages count from the newest data, so that a clock which leaps ahead deletes nothing."""
+    with open_archive(settings.archive_path, create=False) as archive:
+        span = hour_span(archive) or regional_span(archive, settings.geography.regions)
+    return min(cycle, span[1]) if span else cycle
+
+
+def _discard_maps(folder: Path, before: pd.Timestamp) -> None:
+    for path in folder.glob(f"*-{'[0-9]' * 8}T[0-9][0-9].*"):
+        if path.stem.rpartition("-")[2] < f"{to_korean(before):%Y%m%dT%H}":
+            path.unlink()
+
+
+def _discard_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(f"{DRAFT}*"):
+        if time.time() - draft.lstat().st_mtime > DAY.total_seconds() / 2:
+            shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
