@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from service.products.outlook import whole
+
 ADVISORY, WARNING = 1, 2
 
 # After this many hours without a mean, anything may have been declared or lifted.
@@ -20,11 +22,6 @@ class Thresholds(NamedTuple):
 
 
 THRESHOLDS = {"pm25": Thresholds(35, 75, 150), "pm10": Thresholds(100, 150, 300)}
-
-
-def whole(values: ArrayLike) -> NDArray[np.float64]:
-    """Concentrations as they are announced: whole numbers, with halves rounded up."""
-    return np.floor(np.asarray(values, dtype=float) + 0.5)
 
 
 def level_bounds(means: ArrayLike, thresholds: Thresholds) -> NDArray[np.intp]:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.windows import COMPLETE_SHARE, DAY, HOUR, day_of
-from service.guidance.advisories import ADVISORY, THRESHOLDS, WARNING, level_bounds, whole
+from service.guidance.advisories import ADVISORY, THRESHOLDS, WARNING, level_bounds
+from service.products.outlook import whole
 
 Verdict = Literal["met", "not_met", "unknown"]
 

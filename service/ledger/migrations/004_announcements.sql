@@ -2,6 +2,5 @@
 CREATE TABLE announcement (
     id INTEGER PRIMARY KEY CHECK (id = 1),
     issued INTEGER NOT NULL,
-    revision INTEGER NOT NULL,
-    delivered INTEGER NOT NULL
+    revision INTEGER NOT NULL
 );

@@ -1,0 +1,35 @@
+"""The short text of an issue, for passing on."""
+
+from collections.abc import Iterator
+
+from ingest.vocabulary.regions import Geography
+from service.language import Code, Language
+from service.ledger.issues import Issue
+from service.products.outlook import WARNINGS, Day, days_of, percent, whole
+
+
+def bulletin(issue: Issue, geography: Geography, language: Code) -> str:
+    say = Language(language, geography)
+    lines = [say("Dustcast PM2.5 forecast"), say("Issued {time} KST", time=say.time(issue.issued))]
+    lines += [f"※ {say(WARNINGS[mark])}" for mark in issue.marks]
+    for day in days_of(issue.rows):
+        name = day.name(issue.issued)
+        lines += ["", f"○ {say(name)}, {say.date(day.start)}" if name else f"○ {say.date(day.start)}"]
+        lines += [f"  {line}" for line in _day_lines(day, say)]
+    lines.append("")
+    if issue.reasons:
+        lines.append(f"{say('No forecast')}: {', '.join(map(say.region, issue.reasons))}")
+    lines.append(say("Daily means in µg/m³. Model guidance, not the official forecast."))
+    lines.append(say("Version {version}, revision {revision}", version=issue.version, revision=issue.revision))
+    return "\n".join(lines) + "\n"
+
+
+def _day_lines(day: Day, say: Language) -> Iterator[str]:
+    for grade, rows in day.by_grade.items():
+        yield f"{say.grade(grade)}: " + ", ".join(f"{say.region(r['region'])} {whole(r['pm25']):.0f}" for r in rows)
+    for heading, rows, chance in (
+        (say("Could be bad"), day.could_be_bad, "p_bad_or_worse"),
+        (say("Could exceed 50"), day.could_exceed_50, "p_over_50"),
+    ):
+        if rows:
+            yield f"{heading}: " + ", ".join(f"{say.region(row['region'])} {percent(row[chance])}" for row in rows)

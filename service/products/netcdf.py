@@ -1,0 +1,95 @@
+"""An issue as CF NetCDF: each column by region and window, and with `day_` before its name by region and day."""
+
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import pandas as pd
+
+from ingest.vocabulary.grades import GRADES
+from ingest.vocabulary.regions import Geography
+from ingest.vocabulary.windows import to_seconds
+from service.ledger.issues import Issue
+
+FORMAT = 1
+CLOCK = {"units": "seconds since 1970-01-01 00:00:00 +00:00", "calendar": "standard"}
+PM25 = {"standard_name": "mass_concentration_of_pm2p5_ambient_aerosol_particles_in_air", "units": "ug m-3"}
+CHANCE = {"units": "1", "valid_range": np.array([0, 1], np.float32)}
+PLACED = {"coordinates": "region_id latitude longitude forecast_reference_time"}
+
+NUMBERS = {
+    "pm25": {"long_name": "PM2.5", **PM25},
+    **{f"q{level}": {"long_name": f"{level}th percentile of PM2.5", "units": PM25["units"]} for level in (10, 50, 90)},
+    **{f"p_{grade}": {"long_name": f"probability of the grade {grade}", **CHANCE} for grade in GRADES},
+    "p_over_50": {"long_name": "probability of PM2.5 over 50 ug m-3", **CHANCE},
+}
+GRADE = {"long_name": "grade", "flag_values": np.arange(len(GRADES), dtype=np.int8), "flag_meanings": " ".join(GRADES)}
+
+
+def write_netcdf(issue: Issue, geography: Geography, path: Path) -> None:
+    """The library is called directly, since xarray would first import every format that it can read."""
+    with netCDF4.Dataset(path, "w") as file:
+        file.setncatts(
+            {
+                "Conventions": "CF-1.10",
+                "title": "Dustcast regional PM2.5 forecast" + " (SIMULATED)" * issue.simulated,
+                "source": f"Dustcast, version {issue.version}",
+                "history": f"{issue.made:%Y-%m-%dT%H:%M:%SZ} issued by Dustcast",
+                "comment": " ".join(issue.notes),
+                "dustcast_format": FORMAT,
+                "version": issue.version,
+                "revision": issue.revision,
+                "marks": " ".join(issue.marks),
+            }
+        )
+        file.createDimension("bounds", 2)
+        issued = np.float64(to_seconds(issue.issued))
+        _add(file, "forecast_reference_time", (), issued, standard_name="forecast_reference_time", **CLOCK)
+        _add_regions(file, issue, geography)
+        for period, axis, prefix in (("6h", "time", ""), ("day", "day", "day_")):
+            _add_period(file, issue.rows[issue.rows["period"] == period], list(geography.regions), axis, prefix)
+
+
+def _add_regions(file: netCDF4.Dataset, issue: Issue, geography: Geography) -> None:
+    regions = geography.regions
+    file.createDimension("region", len(regions))
+    for name, meaning, texts in (
+        ("region_id", "region", list(regions)),
+        ("region_korean", "official name of the region", [region.korean for region in regions.values()]),
+        ("reason", "why the region has no forecast", [issue.reasons.get(key, "") for key in regions]),
+    ):
+        _add(file, name, ("region",), np.array(texts, dtype=object), long_name=meaning)
+    for name, units in (("latitude", "degrees_north"), ("longitude", "degrees_east")):
+        degrees = np.array([getattr(region, name) for region in regions.values()], dtype=float)
+        _add(file, name, ("region",), degrees, standard_name=name, units=units)
+
+
+def _add_period(file: netCDF4.Dataset, rows: pd.DataFrame, regions: list[str], axis: str, prefix: str) -> None:
+    spans = np.column_stack([to_seconds(rows["start"]), to_seconds(rows["end"])]).astype(float)
+    bounds, columns = np.unique(spans, axis=0, return_inverse=True)
+    file.createDimension(axis, len(bounds))
+    _add(file, axis, (axis,), bounds[:, 1], standard_name="time", bounds=f"{axis}_bounds", **CLOCK)
+    _add(file, f"{axis}_bounds", (axis, "bounds"), bounds)
+    cells = pd.Index(regions).get_indexer(rows["region"]), columns
+
+    def add(name: str, values: np.ndarray, missing: Any, attributes: dict[str, Any]) -> None:
+        grid = np.full((len(regions), len(bounds)), missing, dtype=values.dtype)
+        grid[cells] = values
+        fill = None if values.dtype == object else missing
+        _add(file, prefix + name, ("region", axis), grid, fill, **attributes, **PLACED)
+
+    for name, attributes in NUMBERS.items():
+        add(name, rows[name].to_numpy(np.float32), np.nan, attributes)
+    file[f"{prefix}pm25"].cell_methods = f"{axis}: mean"
+    add("grade", pd.Index(GRADES).get_indexer(rows["grade"]).astype(np.int8), -1, GRADE)
+    add("missing_inputs", rows["missing_inputs"].fillna("").to_numpy(object), "", {"long_name": "missing inputs"})
+
+
+def _add(
+    file: netCDF4.Dataset, name: str, axes: tuple[str, ...], values: Any, fill: Any = None, /, **attributes: Any
+) -> None:
+    variable = file.createVariable(name, str if values.dtype == object else values.dtype, axes, fill_value=fill)
+    variable.setncatts(attributes)
+    if values.size:
+        variable[...] = values
