@@ -20,7 +20,8 @@ class Variogram:
 
     def covariance(self, distances: NDArray) -> NDArray:
         """Between two different monitors, which do not share the nugget even at one site."""
-        return self.sill * np.exp(distances * (-3 / self.range_km))
+        decay = distances * (-3 / self.range_km)
+        return np.multiply(np.exp(decay, out=decay), self.sill, out=decay)
 
     def among(self, distances: NDArray) -> NDArray:
         """The covariance matrix of stations, which stays invertible when some coincide."""
