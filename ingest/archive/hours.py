@@ -65,6 +65,12 @@ def read_hours(
     return xr.Dataset({name: (DIMENSIONS, array) for name, array in arrays.items()}, coordinates)
 
 
+def flagged_variables(db: Database, start: pd.Timestamp, end: pd.Timestamp, stations: Sequence[str]) -> list[str]:
+    """The variables with a flagged reading in `(start, end]`."""
+    cells = ((name, read_cells(db, READINGS, name, READINGS.stamps(start, end), stations)) for name in OBSERVED)
+    return [name for name, readings in cells if readings["flag"].any() or readings["doubted"].any()]
+
+
 def store_readings(db: Database, rows: pd.DataFrame, rank: Rank) -> Counter[str]:
     """An empty cell never erases a reading, and a reading never replaces one of a higher rank."""
     tally: Counter[str] = Counter()

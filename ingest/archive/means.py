@@ -32,8 +32,7 @@ class Averager:
 
     def hourly(self, name: str, *, measured: np.ndarray, filled: np.ndarray) -> xr.Dataset:
         """The four series of one variable by (time, region), from its values by (time, station)."""
-        plain = self._means(name, measured)
-        arrays = (*plain, *(plain if filled is measured else self._means(name, filled)))
+        arrays = (*self._means(name, measured), *self._means(name, filled))
         series = zip(("measured", "measured_count", "input", "input_count"), arrays, strict=True)
         coordinates = {"time": self._stamps, "region": self._regions}
         return xr.Dataset({label: (("time", "region"), array) for label, array in series}, coordinates)

@@ -24,7 +24,8 @@ def read_runs(
 ) -> pd.DataFrame:
     """`model, region, available, start, time` and the forecast variables, of runs available in `(start, end]`."""
     chosen = None if models is None else json.dumps(list(models))
-    query = f"{_SELECT} WHERE available > ? AND available <= ? AND (?3 IS NULL OR model IN (SELECT value FROM json_each(?3)))"
+    among = "?3 IS NULL OR model IN (SELECT value FROM json_each(?3))"
+    query = f"{_SELECT} WHERE available > ?1 AND available <= ?2 AND ({among})"
     return _windows(db.execute(query, [to_seconds(start), to_seconds(end), chosen]).fetchall())
 
 
@@ -39,7 +40,8 @@ def store_runs(db: Database, rows: pd.DataFrame) -> Counter[str]:
     """A value replaces the one held for its run, region and window; the rest of the run stays."""
     keys = rows[RUN].drop_duplicates()
     wanted = json.dumps(list(zip(to_seconds(keys["available"]).tolist(), keys["model"], keys["region"], strict=True)))
-    query = f"{_SELECT} WHERE (available, model, region) IN (SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(?))"
+    parts = ", ".join(f"json_extract(value, '$[{part}]')" for part in range(len(RUN)))
+    query = f"{_SELECT} WHERE (available, model, region) IN (SELECT {parts} FROM json_each(?))"
     held = _windows(db.execute(query, [wanted]).fetchall())
     given = rows.reindex(columns=held.columns).astype(held.dtypes)
     both = pd.concat([held, given], ignore_index=True)

@@ -57,7 +57,8 @@ def note_readings(db: Database, rows: pd.DataFrame) -> None:
     spans = rows.groupby("station", observed=True)["time"].agg(["min", "max"])
     db.conn.executemany(
         "INSERT INTO stations (station, first_hour, last_hour) VALUES (:station, :first, :last) ON CONFLICT DO UPDATE "
-        "SET first_hour = min(coalesce(first_hour, :first), :first), last_hour = max(coalesce(last_hour, :last), :last)",
+        "SET first_hour = min(coalesce(first_hour, :first), :first), "
+        "last_hour = max(coalesce(last_hour, :last), :last)",
         (
             {"station": station, "first": first, "last": last}
             for station, first, last in zip(

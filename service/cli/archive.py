@@ -1,5 +1,81 @@
 """Commands that move tables into and out of the archive."""
 
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from service.cli.options import Format, FormatOption, FromOption, ToOption, settings_of
+
 app = typer.Typer()
+
+
+class Table(StrEnum):
+    observations = "observations"
+    regional = "regional"
+    nwp = "nwp"
+    stations = "stations"
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders, in any order.")],
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="The model of gridded runs.")] = None,
+    available: Annotated[str | None, typer.Option(metavar="TIME", help="When a gridded run became available.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Load station lists, observations, regional means and model runs. Each file goes in whole or not at all.
+
+    Example: dustcast import stations.csv history/
+    """
+    import pandas as pd
+
+    from ingest.vocabulary.windows import parse_time
+    from service.cli.output import progress_bar, report
+    from service.jobs.imports import files_in, import_files
+    from service.jobs.refresh import refresh
+
+    settings, files = settings_of(context), files_in(paths)
+    run = {"model": model, "available": parse_time(available) if available else None}
+    with progress_bar("Importing") as progress:
+        outcomes = list(import_files(settings, files, progress=progress, **run))
+    with progress_bar("Checking, filling and averaging") as progress:
+        refresh(settings, progress=progress)
+    counts = ("rows", "new", "corrected", "unchanged", "outranked")
+    rows = [[str(each.paths[0]), *(each.tally[count] for count in counts)] for each in outcomes if not each.refusal]
+    if rows:
+        report(pd.DataFrame(rows, columns=["file", *counts]), form)
+    if refusals := [f"Error: {each.refusal}" for each in outcomes if each.refusal]:
+        raise SystemExit("\n".join(refusals))
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    table: Annotated[Table, typer.Argument(help="Which tidy table.")],
+    first: FromOption = None,
+    last: ToOption = None,
+    region: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this region; repeatable.")] = None,
+    station: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this station; repeatable.")] = None,
+    filled: Annotated[bool, typer.Option("--filled", help="Fill the gaps, and mark what was filled.")] = False,
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write CSV here; .gz compresses it.")] = None,
+    form: FormatOption = Format.csv,
+) -> None:
+    """Print a tidy table from the archive, as measured unless --filled. The dates select runs by availability.
+
+    Example: dustcast export regional --region seoul --from 2026-03-01 --to 2026-03-07
+    """
+    from ingest.vocabulary.windows import day_span
+    from service.cli.output import report_parts
+    from service.jobs import exports
+    from service.tables import write_csv
+
+    start, end = day_span(first)[0] if first else None, day_span(last)[1] if last else None
+    selection = exports.Selection(start, end, region or (), station or (), filled)
+    parts = exports.export(settings_of(context), table, selection)
+    if output:
+        write_csv(parts, output)
+    else:
+        report_parts(parts, form)

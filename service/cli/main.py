@@ -1,6 +1,5 @@
 """The `dustcast` command."""
 
-import logging
 import os
 import sqlite3
 import sys
@@ -13,6 +12,7 @@ from ingest.vocabulary.errors import DustcastError
 from registry.errors import RegistryError
 from service.cli import archive, daemon, demo, feeds, fill, forecast, hindcast, maps, registry, verify
 from service.cli.options import DEFAULT_HOME
+from service.logs import start_logging
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for commands in (demo, archive, feeds, forecast, hindcast, verify, fill, maps, registry, daemon):
@@ -46,9 +46,7 @@ def choose_home(
 
 def main() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    logging.basicConfig(format="%(message)s")
-    for package in ("ingest", "forecasters", "registry", "service"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    start_logging()
     try:
         app(prog_name="dustcast")
     except (DustcastError, RegistryError) as error:

@@ -1,7 +1,7 @@
 """Results on standard output; progress on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import pandas as pd
@@ -27,6 +27,21 @@ def report(rows: pd.DataFrame, form: Format, *, title: str | None = None) -> Non
         print(to_json(rows))
     else:
         results_console().print(_table(rows, title))
+
+
+def report_parts(parts: Iterable[pd.DataFrame], form: Format) -> None:
+    """`report` for a table too long to hold at once."""
+    separator = ""
+    for number, rows in enumerate(parts):
+        if form is Format.csv:
+            sys.stdout.write(to_csv(rows, header=number == 0))
+        elif form is Format.json:
+            sys.stdout.write("[" * (number == 0) + separator * (len(rows) > 0) + to_json(rows)[1:-1])
+            separator = "," if len(rows) else separator
+        elif len(rows) or number == 0:
+            report(rows, form)
+    if form is Format.json:
+        print("]")
 
 
 @contextmanager

@@ -1,0 +1,153 @@
+"""The archive as tidy tables, a few weeks at a time so that any length fits in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from sqlite_utils import Database
+
+from ingest.archive.database import snapshot
+from ingest.archive.hours import flagged_variables, hour_span, read_hours
+from ingest.archive.regional import read_regional, regional_span
+from ingest.archive.runs import list_runs, read_runs
+from ingest.archive.series import IMPORTED_MEANS, READINGS, WINDOW_MEANS, held_variables
+from ingest.archive.stations import FACTS, UNKNOWN_NETWORK, read_stations
+from ingest.archive.store import open_archive
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.variables import FILL_METHODS, FLAGS, FORECAST, OBSERVED, POLLUTANTS
+from ingest.vocabulary.windows import DAY, HOUR
+from service.jobs.refresh import refresh_if_free
+from service.settings import Settings
+
+STEP = 28 * DAY
+# Retrospective fills read months on either side, which short steps would read over and over.
+FILLED_STEP = 182 * DAY
+
+Span = tuple[pd.Timestamp, pd.Timestamp]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to export; whatever is left open selects everything."""
+
+    start: pd.Timestamp | None = None
+    end: pd.Timestamp | None = None
+    regions: Sequence[str] = ()
+    stations: Sequence[str] = ()
+    filled: bool = False
+
+    def within(self, held: Span | None) -> Span:
+        """The part of a held span that is selected, which may be empty."""
+        first, last = held or (pd.Timestamp(0), pd.Timestamp(0))
+        start = max(first, self.start or first)
+        return start, max(start, min(last, self.end or last))
+
+
+def export(settings: Settings, table: str, selection: Selection) -> Iterator[pd.DataFrame]:
+    """Parts of one table, all with the same columns. There is always a first part, for the header."""
+    if selection.start and selection.end and selection.start >= selection.end:
+        raise DustcastError("--from is after --to; swap them.")
+    _require_known("region", selection.regions, list(settings.geography.regions))
+    refresh_if_free(settings)
+    parts = {"stations": _stations, "observations": _observations, "regional": _regional, "nwp": _runs}[table]
+    with open_archive(settings.archive_path, create=False) as db, snapshot(db):
+        for rows in parts(settings, db, selection):
+            yield rows.assign(simulated=True) if settings.simulated else rows
+
+
+def _require_known(kind: str, asked: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := [name for name in asked if name not in known]:
+        listing = ", ".join(known) if kind == "region" else "those of `dustcast export stations`"
+        raise DustcastError(f"There is no {kind} {unknown[0]!r}; choose from {listing}.")
+
+
+def _steps(span: Span, step: pd.Timedelta = STEP) -> Iterator[Span]:
+    start, end = span
+    return pairwise([start, *pd.date_range(start + step, end - HOUR, freq=step), end])
+
+
+def _chosen_stations(db: Database, selection: Selection) -> pd.DataFrame:
+    stations = read_stations(db)
+    _require_known("station", selection.stations, list(stations.index))
+    if selection.stations:
+        stations = stations[stations.index.isin(selection.stations)]
+    return stations[stations["region"].isin(selection.regions)] if selection.regions else stations
+
+
+def _stations(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
+    listed = _chosen_stations(db, selection)[list(FACTS)].dropna(how="all")
+    yield listed.fillna({"network": UNKNOWN_NETWORK}).reset_index()
+
+
+def _observations(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
+    span, stations = selection.within(hour_span(db)), list(_chosen_stations(db, selection).index)
+    variables = held_variables(db, READINGS, OBSERVED, *span)
+    if selection.filled:
+        yield from _filled_observations(settings, db, span, variables, stations)
+        return
+    flagged = {name for step in _steps(span, FILLED_STEP) for name in flagged_variables(db, *step, stations)}
+    flags = [f"{name}_flag" for name in variables if name in flagged]
+    for step in _steps(span):
+        hours = read_hours(db, *step, variables=variables, stations=stations, view="raw")
+        rows = _tidy(hours[variables + flags], hours, "station", variables)
+        yield rows.assign(**{column: _named(rows[column], FLAGS) for column in flags})
+
+
+def _filled_observations(
+    settings: Settings, db: Database, span: Span, variables: list[str], stations: list[str]
+) -> Iterator[pd.DataFrame]:
+    from service.jobs.fill import fill_archive_hours
+
+    pollutants = [name for name in variables if name in POLLUTANTS]
+    columns = variables + [f"{name}_{fact}" for name in pollutants for fact in ("method", "sd")]
+    for step in _steps(span, FILLED_STEP):
+        filled = fill_archive_hours(settings, db, *step).sel(station=stations)
+        for start, end in _steps(step):
+            hours = filled.sel(time=slice(start + HOUR, end))
+            rows = _tidy(hours[[name for name in columns if name in hours]], hours, "station", variables)
+            rows = rows.reindex(columns=["station", "time", *columns])
+            for name in pollutants:
+                codes = rows[f"{name}_method"].fillna(0).astype(int)
+                rows.insert(rows.columns.get_loc(f"{name}_method"), f"{name}_filled", codes > 0)
+                rows[f"{name}_method"] = _named(codes, FILL_METHODS)
+            yield rows
+
+
+def _regional(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
+    regions = list(dict.fromkeys(selection.regions or settings.geography.regions))
+    span = selection.within(regional_span(db, regions, OBSERVED))
+    held = {name for layer in (WINDOW_MEANS, IMPORTED_MEANS) for name in held_variables(db, layer, OBSERVED, *span)}
+    variables = [name for name in OBSERVED if name in held]
+    means = read_regional(db, *span, regions, variables=variables)
+    if selection.filled:
+        inputs = read_regional(db, *span, regions, variables=variables, series="input")
+        differs = {f"{name}_filled": inputs[name].notnull() & (inputs[name] != means[name]) for name in variables}
+        means = inputs.assign({column: marks for column, marks in differs.items() if column.startswith(POLLUTANTS)})
+    yield _tidy(means, means, "region", variables)
+
+
+def _runs(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
+    available = list_runs(db)["available"]
+    span = selection.within((available.min() - HOUR, available.max()) if len(available) else None)
+    used = pd.concat([read_runs(db, *step).count() for step in _steps(span)], axis=1).any(axis=1)
+    columns = ["model", "region", "available", "time", *(name for name in ("start", *FORECAST) if used[name])]
+    for step in _steps(span):
+        rows = read_runs(db, *step)[columns]
+        yield rows[rows["region"].isin(selection.regions)] if selection.regions else rows
+
+
+def _tidy(columns: xr.Dataset, axes: xr.Dataset, site: str, variables: list[str]) -> pd.DataFrame:
+    """One row for each time and site at which one of the variables has a value."""
+    present = np.zeros((axes.sizes["time"], axes.sizes[site]), dtype=bool)
+    for name in set(variables).intersection(columns):
+        present |= ~np.isnan(columns[name].values)
+    times, sites = np.nonzero(present)
+    keys = {site: pd.Categorical.from_codes(sites, axes[site].values), "time": axes["time"].values[times]}
+    return pd.DataFrame(keys | {name: values.values[present] for name, values in columns.items()})
+
+
+def _named(codes: pd.Series, names: Sequence[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes.astype(int) - 1, names[1:])
