@@ -1,0 +1,164 @@
+"""A stretch of a table as text, and its columns as numbers, times and names."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ingest.readers.stamps import has_hour, parse_stamp
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import HOUR, KOREAN_OFFSET, to_seconds
+
+MISSING = frozenset(("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"))
+NO_READING = (-999, -9999)
+TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
+EARLIEST, LATEST = to_seconds(["1900-01-01", "2201-01-01"])
+
+_GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
+_DECIMAL_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}([. ]\d{3})+),\d+(e[+-]?\d+)?")
+
+
+def squash(heading: str) -> str:
+    """A heading without its case, spaces and punctuation, so that `PM2.5` is `pm25`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).lower())
+
+
+def clean(text: str) -> str:
+    """Without padding, or the apostrophe that keeps a spreadsheet from running a cell."""
+    return _GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff"))
+
+
+@dataclass(frozen=True)
+class Cells:
+    source: str
+    lines: NDArray[np.int64]
+    columns: dict[str, pa.Array]
+    """Text, with null for an empty cell."""
+    separator: str = ","
+
+    @staticmethod
+    def joined(parts: list["Cells"]) -> "Cells":
+        columns = {name: pa.concat_arrays([part.columns[name] for part in parts]) for name in parts[0].columns}
+        return replace(parts[0], lines=np.concatenate([part.lines for part in parts]), columns=columns)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def where(self, kept: NDArray[np.bool_]) -> "Cells":
+        if kept.all():
+            return self
+        columns = {name: column.filter(pa.array(kept)) for name, column in self.columns.items()}
+        return replace(self, lines=self.lines[kept], columns=columns)
+
+    def refuse(self, faulty: Any, name: str, cause: str) -> None:
+        """Stop at the first faulty row, if there is one."""
+        if np.any(faulty):
+            row = int(np.argmax(faulty))
+            cell = self.columns[name][row].as_py() or ""
+            raise DustcastError(f"{self.source}, line {self.lines[row]}: {name} {cell[:60]!r} {cause}.")
+
+    def texts(self, name: str, convert: Callable[[str], str | None] = str) -> pd.Series:
+        """Each cell, converted; missing where the cell or its conversion is empty."""
+        distinct, codes = self._distinct(name)
+        converted = pa.array([(text and convert(text)) or None for text in distinct], pa.large_string())
+        return pd.Series(converted.take(codes), dtype="str")
+
+    def names(self, name: str, convert: Callable[[str], str] = str) -> pd.Series:
+        """Text that every row must have."""
+        names = self.texts(name, convert)
+        self.refuse(names.isna(), name, "is empty; fill it in or remove the row")
+        return names
+
+    def choices(self, name: str, spellings: Mapping[str, str], *, required: bool = False) -> pd.Series:
+        known = {squash(spelling): choice for spelling, choice in spellings.items()}
+        chosen = self.texts(name, lambda text: known.get(squash(text)))
+        given = required or self.texts(name, lambda text: None if text.lower() in MISSING else text).notna()
+        listed = ", ".join(dict.fromkeys(spellings.values()))
+        self.refuse(chosen.isna() & given, name, f"is not known; use one of {listed}")
+        return chosen
+
+    def truths(self, name: str) -> NDArray[np.bool_]:
+        distinct, codes = self._distinct(name)
+        self.refuse(np.array([text.lower() not in TRUTHS for text in distinct])[codes], name, "is not true or false")
+        return np.array([TRUTHS[text.lower()] for text in distinct])[codes]
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        try:
+            numbers = self.columns[name].cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            numbers = self._spelt_numbers(name)
+        self.refuse(np.abs(numbers) > np.finfo("f4").max, name, "is not a finite number; mend it or leave it empty")
+        return numbers
+
+    def readings(self, name: str) -> NDArray[np.float64]:
+        """Numbers, less the codes that loggers write for a missing one."""
+        numbers = self.numbers(name)
+        return np.where(np.isin(numbers, NO_READING), np.nan, numbers)
+
+    def times(self, name: str) -> NDArray[np.datetime64]:
+        seconds = self._iso_seconds(name)
+        if seconds is None:
+            seconds = self._spelt_seconds(name)
+        self.refuse((seconds < EARLIEST) | (seconds >= LATEST), name, "is outside the years 1900 to 2200; mend it")
+        return seconds.astype("datetime64[s]")
+
+    def stamps(self, name: str, period: pd.Timedelta = HOUR) -> NDArray[np.datetime64]:
+        """Times that end an hour or a window."""
+        times = self.times(name)
+        if not any(has_hour(clean(cell.as_py())) for cell in self.columns[name]):
+            self.refuse(True, name, "has no hour; daily values cannot be imported")
+        ends = "on the hour" if period == HOUR else "a window's end (00, 06, 12 or 18 h Korean time)"
+        beyond = (to_seconds(times) + KOREAN_OFFSET.seconds) % period.seconds
+        self.refuse(beyond != 0, name, f"is not {ends}; stamp each period with its end")
+        return times
+
+    def _distinct(self, name: str) -> tuple[list[str], NDArray[np.int32]]:
+        encoded = pc.dictionary_encode(self.columns[name], null_encoding="encode")
+        return [clean(text or "") for text in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+
+    def _spelt_numbers(self, name: str) -> NDArray[np.float64]:
+        distinct, codes = self._distinct(name)
+        texts = [unicodedata.normalize("NFKC", text).lower().replace("−", "-") for text in distinct]
+        either = np.array([bool(_DECIMAL_COMMA.fullmatch(text) and _THOUSANDS.fullmatch(text)) for text in texts])
+        if sum(bool(_DECIMAL_COMMA.fullmatch(text)) for text in texts) > either.sum():
+            mixed = np.array(["." in text and not _DECIMAL_COMMA.fullmatch(text) for text in texts])
+            self.refuse(mixed[codes], name, "has a decimal point among decimal commas; use points throughout")
+            texts = [re.sub("[. ]", "", t).replace(",", ".") if _DECIMAL_COMMA.fullmatch(t) else t for t in texts]
+        elif self.separator != "," and not any("." in text for text in texts):
+            self.refuse(either[codes], name, "may have a decimal or a thousands comma; write it with a point")
+        texts = [re.sub("[, '’]", "", text) if _THOUSANDS.fullmatch(text) else text for text in texts]
+        faulty = np.array([text not in MISSING and not _PLAIN_NUMBER.fullmatch(text) for text in texts])
+        self.refuse(faulty[codes], name, "is not a number; mend it or leave it empty")
+        return np.array([np.nan if text in MISSING else float(text) for text in texts])[codes]
+
+    def _iso_seconds(self, name: str) -> NDArray[np.int64] | None:
+        column = self.columns[name]
+        for zone, offset in (("UTC", 0), (None, KOREAN_OFFSET.seconds)):
+            with suppress(pa.ArrowInvalid):
+                # Arrow is slow to fail on a long column, so the first cell goes ahead.
+                column[:1].cast(pa.timestamp("s", zone))
+                return column.cast(pa.timestamp("s", zone)).cast(pa.int64()).to_numpy() - offset
+        return None
+
+    def _spelt_seconds(self, name: str) -> NDArray[np.int64]:
+        """01/02/2024 is read only when other cells show whether the day or the month comes first."""
+        distinct, codes = self._distinct(name)
+        seconds = np.array([parse_stamp(text) for text in distinct], dtype=float)
+        if any(not text[:4].isdigit() for text in distinct):
+            other = np.array([parse_stamp(text, True) for text in distinct], dtype=float)
+            if not np.isnan(seconds + other).any():
+                cause = "may have its day or its month first; write it like 2026-03-04T09:00"
+                self.refuse((seconds != other)[codes], name, cause)
+            seconds = min(seconds, other, key=lambda parsed: np.isnan(parsed).sum())
+        self.refuse(np.isnan(seconds)[codes], name, "is not a time; write it like 2026-03-04T09:00")
+        return seconds.astype(np.int64)[codes]

@@ -1,0 +1,1 @@
+"""Gridded model runs as regional six-hour values."""

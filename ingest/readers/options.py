@@ -1,0 +1,41 @@
+"""What a reader needs to know beyond the file itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import pandas as pd
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.regions import Geography
+
+MEGABYTE = 1_000_000
+
+
+class NeedsStationsError(DustcastError):
+    """The file can be read once the archive knows its stations."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Sizes in megabytes, after unpacking. A workbook is held in memory whole, so it has a limit of its own."""
+
+    file: int = 20_000
+    workbook: int = 1_500
+
+
+@dataclass(frozen=True)
+class Options:
+    geography: Geography
+    stations: pd.DataFrame
+    """The archive's stations, indexed by id."""
+    limits: Limits = Limits()
+    simulated: bool = False
+    """Whether rows marked as simulated are welcome."""
+    model: str | None = None
+    """The name of a gridded run's model, in place of the one that the file suggests."""
+    available: pd.Timestamp | None = None
+    """When a gridded run became available, in place of its start plus its delay."""
+    delay: timedelta = timedelta(hours=5)
+    model_delays: Mapping[str, timedelta] = field(default_factory=dict)
+    progress: Callable[[float, float], None] = lambda done, total: None

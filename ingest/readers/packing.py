@@ -1,0 +1,147 @@
+"""The sheets inside a file, however it is packed, within the size limits."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+from zipfile import BadZipFile, ZipFile
+
+from python_calamine import CalamineError
+
+from ingest.readers.options import MEGABYTE, Limits
+from ingest.readers.sheets import IsHeader, Sheet, text_sheets, workbook_sheets
+from ingest.vocabulary.errors import DustcastError
+
+GZIP, ZIP, XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+# Real tables shrink up to about 50 times; a decompression bomb shrinks about 1,000 times.
+MOST_EXPANSION = 200
+ANY_EXPANSION_BELOW = 10 * MEGABYTE
+MOST_MEMBERS = 10_000
+
+Progress = Callable[[float], None]
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Turn a failure to open or unpack a file into a message that names it."""
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, CalamineError, NotImplementedError) as error:
+        raise DustcastError(f"{source} is cut short or damaged ({error}); copy or download it again.") from None
+    except OSError as error:
+        raise DustcastError(f"{source} cannot be read: {error.strerror or error}. Check the file.") from None
+
+
+def check_size(source: object, size: int, megabytes: int, setting: str = "max_megabytes") -> None:
+    if size > megabytes * MEGABYTE:
+        raise DustcastError(f"{source} holds more than {megabytes:,} MB; split it, or raise files.{setting}.")
+
+
+def open_sheets(path: Path, is_header: IsHeader, limits: Limits, progress: Progress) -> Iterator[Sheet]:
+    """Each sheet that has a known header. Read one to its end, inside `naming`, before asking for the next."""
+    with path.open("rb") as file:
+        size = path.stat().st_size
+        check_size(path, size, limits.file)
+        if not file.peek(4).startswith(ZIP) or _is_workbook(ZipFile(file)):
+            file.seek(0)
+            yield from _sheets(str(path), file, size, is_header, limits, progress)
+        else:
+            yield from _members(str(path), ZipFile(file, metadata_encoding="cp949"), size, is_header, limits, progress)
+
+
+def _members(
+    source: str, archive: ZipFile, size: int, is_header: IsHeader, limits: Limits, progress: Progress
+) -> Iterator[Sheet]:
+    members = [member for member in archive.infolist() if member.file_size and not is_litter(member.filename)]
+    total = sum(member.file_size for member in members)
+    _check_expansion(source, size, total)
+    check_size(source, total, limits.file)
+    if not 0 < len(members) <= MOST_MEMBERS or any(member.flag_bits & 1 for member in members):
+        raise DustcastError(f"{source} must hold 1 to {MOST_MEMBERS:,} files and no password; unpack it first.")
+    done = 0
+    for member in members:
+
+        def advance(share: float, done: int = done, part: int = member.file_size) -> None:
+            progress((done + share * part) / total)
+
+        with archive.open(member) as file:
+            yield from _sheets(f"{source}/{member.filename}", file, member.compress_size, is_header, limits, advance)
+        done += member.file_size
+
+
+def _sheets(
+    source: str, file: Any, size: int, is_header: IsHeader, limits: Limits, progress: Progress
+) -> Iterator[Sheet]:
+    start = file.peek(4)
+    if start.startswith((ZIP, XLS)):
+        sheets = workbook_sheets(source, _workbook(source, file, size, limits), is_header, progress)
+    else:
+        text = _Metered(source, gzip.open(file) if start.startswith(GZIP) else file, size, limits)  # noqa: SIM115
+        text.advance = lambda: progress(min(file.tell() / size, 1))
+        sheets = text_sheets(source, cast(IO[bytes], text), is_header)
+    found = False
+    for sheet in sheets:
+        found = True
+        yield sheet
+    if not found:
+        raise UnknownLayoutError(source)
+
+
+class UnknownLayoutError(Exception):
+    """No row near the top of this source is a known header."""
+
+
+def _workbook(source: str, file: IO[bytes], size: int, limits: Limits) -> IO[bytes]:
+    content = io.BytesIO(file.read(limits.workbook * MEGABYTE + 1))
+    unpacked = len(content.getvalue())
+    check_size(source, unpacked, limits.workbook, "max_workbook_megabytes")
+    if content.getvalue().startswith(ZIP):
+        archive = ZipFile(content)
+        if not _is_workbook(archive):
+            raise DustcastError(f"{source} is a zip inside a zip; unpack the outer one first.")
+        unpacked = sum(member.file_size for member in archive.infolist())
+    _check_expansion(source, size, unpacked)
+    check_size(source, unpacked, limits.workbook, "max_workbook_megabytes")
+    content.seek(0)
+    return content
+
+
+def _is_workbook(archive: ZipFile) -> bool:
+    return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
+
+
+def is_litter(name: str) -> bool:
+    """What a desktop adds to a folder by itself."""
+    return any(
+        part.startswith((".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")) for part in PurePosixPath(name).parts
+    )
+
+
+def _check_expansion(source: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(MOST_EXPANSION * packed, ANY_EXPANSION_BELOW):
+        raise DustcastError(
+            f"{source} unpacks to over {MOST_EXPANSION} times its size, as no real table does; "
+            "if you trust it, unpack it yourself."
+        )
+
+
+class _Metered:
+    """Counts what comes out of a stream, since gzip does not say beforehand."""
+
+    advance: Callable[[], None]
+
+    def __init__(self, source: str, stream: Any, size: int, limits: Limits) -> None:
+        self.source, self.stream, self.size, self.limits = source, stream, size, limits
+        self.readline = stream.readline
+
+    def read(self, count: int) -> bytes:
+        data = self.stream.read(count)
+        if data:
+            _check_expansion(self.source, self.size, self.stream.tell())
+            check_size(self.source, self.stream.tell(), self.limits.file)
+            self.advance()
+        return data

@@ -1,0 +1,163 @@
+"""Dustcast's own tables: stations, observations, regional and nwp."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ingest.archive.batches import Batch, Table
+from ingest.readers.cells import Cells, squash
+from ingest.readers.options import Limits, Options
+from ingest.readers.packing import UnknownLayoutError, naming, open_sheets
+from ingest.readers.repeats import without_repeats
+from ingest.readers.sheets import Sheet
+from ingest.readers.stations import NETWORK_SPELLINGS, positions, station_id
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.variables import FORECAST, OBSERVED
+from ingest.vocabulary.windows import HOUR, WINDOW
+
+log = logging.getLogger(__name__)
+
+STATION_FACTS = ("name", "network", "region", "address", "latitude", "longitude")
+# What an export says about each variable, in a column beside it.
+REMARKS = ("flag", "filled", "method", "sd", "count")
+SPELLINGS = {squash(name): name for name in ("station", "time", *STATION_FACTS, *FORECAST)}
+
+
+def read_stations(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    columns = _columns(sheet, ["station", "simulated"], STATION_FACTS)
+    parts = (_station_rows(cells, options) for cells in sheet.cells(columns))
+    return (Batch("stations", rows) for rows in without_repeats(sheet.source, parts, ["station"]))
+
+
+def read_observations(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    return _read_series(sheet, options, "observations", ["station", "time"], OBSERVED)
+
+
+def read_regional(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    if "model" in map(squash, sheet.header) or "available" in map(squash, sheet.header):
+        raise sheet.refuse("an nwp table needs both model and available, and a regional table neither")
+    return _read_series(sheet, options, "regional", ["region", "time"], OBSERVED)
+
+
+def read_nwp(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    return _read_series(sheet, options, "nwp", ["model", "region", "available", "time"], FORECAST)
+
+
+def read_table(path: Path, limits: Limits = Limits()) -> pd.DataFrame:  # noqa: B008
+    """Anyone's table with a `station` column, whole and indexed from 0.
+
+    `station` is text and `time` is UTC. Variables and positions must be numbers; any other column is numbers if it
+    can be, and else text.
+    """
+    try:
+        with naming(path):
+            sheets = open_sheets(path, lambda header: "station" in header, limits, lambda share: None)
+            parts = [_whole(sheet) for sheet in sheets]
+    except UnknownLayoutError:
+        raise DustcastError(f"{path}, line 1: no header with a station column; add one.") from None
+    return pd.concat(parts, ignore_index=True)
+
+
+def _whole(sheet: Sheet) -> pd.DataFrame:
+    columns = sheet.positions([SPELLINGS.get(squash(heading), heading) for heading in sheet.header])
+    parts = list(sheet.cells(columns))
+    if not parts:
+        raise sheet.refuse("there are no rows under the header")
+    cells = Cells.joined(parts)
+    return pd.DataFrame({name: _any_column(cells, name) for name in columns})
+
+
+def _any_column(cells: Cells, name: str) -> pd.Series | np.ndarray:
+    if name == "station":
+        return cells.names(name)
+    if name == "time":
+        return cells.times(name)
+    if name in FORECAST:
+        return cells.readings(name)
+    if name in ("latitude", "longitude"):
+        return positions(cells, name)
+    if name not in STATION_FACTS:
+        with suppress(DustcastError):
+            return cells.numbers(name)
+    return cells.texts(name)
+
+
+def _read_series(
+    sheet: Sheet, options: Options, table: Table, keys: list[str], variables: tuple[str, ...]
+) -> Iterator[Batch]:
+    remarks = [f"{variable}_{remark}" for variable in variables for remark in REMARKS]
+    columns = _columns(sheet, [*keys, *remarks, "simulated", "start"], variables)
+    parts = (_series_rows(cells, options, keys, variables) for cells in sheet.cells(columns))
+    return (Batch(table, rows) for rows in without_repeats(sheet.source, parts, keys) if len(rows))
+
+
+def _columns(sheet: Sheet, others: list[str], contents: tuple[str, ...]) -> dict[str, int]:
+    """Data under a misspelt heading would be lost without a word, so a near miss is refused."""
+    columns = sheet.find({name: name for name in (*others, *contents)})
+    unknown = [heading for at, heading in enumerate(sheet.header) if heading and at not in columns.values()]
+    absent = [name for name in contents if name not in columns]
+    for heading in unknown:
+        bare = squash(re.split(r"[(\[]", heading)[0])
+        meant = get_close_matches(bare, absent, 1, 0.72) or [name for name in absent if name.startswith(bare or " ")]
+        if meant and bare not in SPELLINGS.keys() - map(squash, contents):
+            raise sheet.refuse(f"column {heading!r} looks like {meant[0]}; rename it, in Dustcast's unit, or remove it")
+    if len(absent) == len(contents):
+        raise sheet.refuse(f"no column to import; name at least one of {', '.join(contents)}")
+    if unknown:
+        log.warning("%s: left out the unknown columns %s.", sheet.source, ", ".join(map(repr, unknown)))
+    return columns
+
+
+def _station_rows(cells: Cells, options: Options) -> pd.DataFrame:
+    _check_real(cells, options)
+    rows = {"station": cells.names("station", station_id)}
+    rows |= {name: cells.texts(name) for name in ("name", "address") if name in cells}
+    rows |= {name: positions(cells, name) for name in ("latitude", "longitude") if name in cells}
+    if "network" in cells:
+        rows["network"] = cells.choices("network", NETWORK_SPELLINGS)
+    if "region" in cells:
+        rows["region"] = cells.choices("region", _regions(options))
+    return pd.DataFrame(rows).set_index(cells.lines)
+
+
+def _series_rows(cells: Cells, options: Options, keys: list[str], variables: tuple[str, ...]) -> pd.DataFrame:
+    _check_real(cells, options)
+    rows = {key: _key(cells, key, options) for key in keys[:-1]}
+    rows["time"] = cells.stamps("time", HOUR if "station" in keys else WINDOW)
+    if "model" in keys and "start" in cells:
+        rows["start"] = np.full(len(cells.lines), np.datetime64("NaT", "s"))
+        if (known := cells.texts("start").notna().to_numpy()).any():
+            rows["start"][known] = cells.where(known).times("start")
+    present = [variable for variable in variables if variable in cells]
+    for variable in present:
+        rows[variable] = cells.readings(variable)
+        if f"{variable}_filled" in cells:
+            rows[variable][cells.truths(f"{variable}_filled")] = np.nan
+        if "station" in keys and f"{variable}_flag" in cells:
+            # Dustcast's own flags follow from the readings again; only the provider's word would be lost.
+            rows[f"{variable}_doubted"] = cells.texts(f"{variable}_flag", str.lower) == "provider"
+    return pd.DataFrame(rows).set_index(cells.lines).dropna(subset=present, how="all")
+
+
+def _key(cells: Cells, key: str, options: Options) -> pd.Series | np.ndarray:
+    if key == "region":
+        return cells.choices(key, _regions(options), required=True)
+    if key == "available":
+        return cells.times(key)
+    return cells.names(key, station_id if key == "station" else str)
+
+
+def _regions(options: Options) -> dict[str, str]:
+    regions = options.geography.regions.items()
+    return {spelling: key for key, region in regions for spelling in (key, region.name, region.korean)}
+
+
+def _check_real(cells: Cells, options: Options) -> None:
+    if "simulated" in cells and not options.simulated:
+        cells.refuse(cells.truths("simulated"), "simulated", "marks a demo's data, which stays out of a real home")
