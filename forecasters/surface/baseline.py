@@ -15,10 +15,10 @@ from forecasters.spatial.kriging import Kriging, chords
 from forecasters.spatial.variogram import Variogram
 
 # Ranges as multiples of the median distance between sites, and nuggets as shares of the variance.
-RANGES = (0.15, 0.5, 1.5, 4.5)
+RANGES = (0.3, 1.0, 3.0, 9.0)
 NUGGETS = (0.03, 0.15, 0.35, 0.6, 0.9)
 # The log odds that each further covariate must earn, beyond the log of how many there are to choose from.
-ENTRY_ODDS = 0.5
+ENTRY_ODDS = 1.5
 # The scatter of log concentrations that is assumed until sites show another, and how many sites that is worth.
 PRIOR_SD, PRIOR_SITES = 0.15, 1.0
 

@@ -20,12 +20,12 @@ from forecasters.surface.samples import (
     SITE,
     Estimates,
     Panel,
+    calendar_of,
     covariates_of,
     days_of,
     find_sites,
     panel_of,
     positions_of,
-    setting_of,
     sites_of,
     split_levels,
     thinned,
@@ -176,7 +176,8 @@ def _anomalies(samples: pd.DataFrame, usual: NDArray) -> NDArray:
 
 
 def _inputs(samples: pd.DataFrame, anomalies: NDArray) -> NDArray:
-    return np.column_stack([setting_of(samples), anomalies])
+    """Without the place, by which the trees would learn each station's habits and expect them of its neighbours."""
+    return np.column_stack([samples[covariates_of(samples)].to_numpy(float), anomalies, calendar_of(samples)])
 
 
 def _logs(known: pd.DataFrame, shift: float) -> NDArray:

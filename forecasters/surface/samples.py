@@ -47,12 +47,11 @@ def days_of(samples: pd.DataFrame) -> NDArray:
     return (to_seconds(day_of(pd.DatetimeIndex(samples["time"]))) // DAY.total_seconds()).astype(int)
 
 
-def setting_of(samples: pd.DataFrame) -> NDArray:
-    """What trees learn from: the covariates, the place, and the time of day, week and year."""
+def calendar_of(samples: pd.DataFrame) -> NDArray:
+    """The time of day, week and year, as columns."""
     clock = to_korean(pd.DatetimeIndex(samples["time"]))
     season = 2 * np.pi * clock.dayofyear / 365.25
-    columns = samples[[*covariates_of(samples), "latitude", "longitude"]].to_numpy(float)
-    return np.column_stack([columns, clock.hour, clock.dayofweek, np.sin(season), np.cos(season)])
+    return np.column_stack([clock.hour, clock.dayofweek, np.sin(season), np.cos(season)])
 
 
 def means_by(groups: NDArray, values: NDArray, size: int = 0) -> NDArray:

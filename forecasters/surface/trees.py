@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from forecasters.surface.samples import setting_of
+from forecasters.surface.samples import calendar_of, covariates_of
 
 TREES = 100
 SAMPLES_PER_TREE = 10_000
@@ -77,7 +77,11 @@ def _forest(inputs: NDArray, values: NDArray, **options: Any) -> Any:
 
 def _standard(known: pd.DataFrame, wanted: pd.DataFrame) -> tuple[NDArray, NDArray, NDArray, float]:
     """Known inputs and values, wanted inputs, and the values' unit. Trees take a column in mol/m² for a constant."""
-    inputs, unit = setting_of(known), float(known["value"].abs().mean()) or 1.0
+    inputs, unit = _inputs(known), float(known["value"].abs().mean()) or 1.0
     scale = np.ma.masked_invalid(inputs).std(axis=0).filled(0)
     scale[scale == 0] = 1
-    return inputs / scale, known["value"].to_numpy() / unit, setting_of(wanted) / scale, unit
+    return inputs / scale, known["value"].to_numpy() / unit, _inputs(wanted) / scale, unit
+
+
+def _inputs(samples: pd.DataFrame) -> NDArray:
+    return np.column_stack([samples[[*covariates_of(samples), "latitude", "longitude"]], calendar_of(samples)])
