@@ -13,7 +13,7 @@ from ingest.archive.batches import Rank, compare
 from ingest.archive.series import FILLS, READINGS, Scattered, read_cells, write_cells
 from ingest.archive.stale import mark_stale
 from ingest.archive.stations import note_readings, read_stations
-from ingest.vocabulary.variables import FLAGS, OBSERVED
+from ingest.vocabulary.variables import FLAGS, OBSERVED, POLLUTANTS
 from ingest.vocabulary.windows import HOUR, from_seconds, to_seconds
 
 View = Literal["raw", "checked", "filled"]
@@ -39,7 +39,7 @@ def read_hours(
     """Hours in `(start, end]` by (time, station).
 
     `raw` has every reading and `<variable>_flag`. `checked` leaves flagged readings out. `filled` adds the past-only
-    fills to that, with `<variable>_method` and `<variable>_sd`.
+    fills of the pollutants to that, with `<variable>_method` and `<variable>_sd`.
     """
     listed = read_stations(db)
     listed = listed if stations is None else listed.reindex(list(stations))
@@ -54,7 +54,7 @@ def read_hours(
             arrays[f"{name}_flag"] = flags
             continue
         values[flags > 0] = np.nan
-        if view == "filled":
+        if view == "filled" and name in POLLUTANTS:
             fills, gaps = read_cells(db, FILLS, name, stamps, sites), np.isnan(values)
             np.copyto(values, fills["value"], where=gaps)
             arrays[f"{name}_method"] = np.where(gaps, fills["method"], 0)

@@ -1,7 +1,7 @@
 """The stored regional series: means of station hours, and imported values that take precedence."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ import xarray as xr
 from sqlite_utils import Database
 
 from ingest.archive.batches import compare
+from ingest.archive.means import Means, over_windows
 from ingest.archive.series import (
     HOUR_MEANS,
     IMPORTED_MEANS,
@@ -61,10 +62,14 @@ def regional_span(
     return (held[0] - WINDOW, held[-1]) if len(held) else None
 
 
-def write_means(db: Database, name: str, period: pd.Timedelta, means: xr.Dataset) -> None:
-    """Store one variable's four series."""
-    fields = {str(series): values.values for series, values in means.items()}
-    write_cells(db, LAYERS[period], name, means.indexes["time"], list(means["region"].values), **fields)
+def write_means(
+    db: Database, name: str, stamps: pd.DatetimeIndex, regions: Sequence[str], *, measured: Means, inputs: Means
+) -> None:
+    """Store one variable's hourly means over whole windows, and the windows that they make."""
+    windows = over_windows(name, measured), over_windows(name, inputs)
+    for layer, series in ((HOUR_MEANS, (measured, inputs)), (WINDOW_MEANS, windows)):
+        fields = dict(zip(layer.record.names or (), (*series[0], *series[1]), strict=True))
+        write_cells(db, layer, name, layer.stamps(stamps[0] - HOUR, stamps[-1]), regions, **fields)
 
 
 def store_regional(db: Database, rows: pd.DataFrame) -> Counter[str]:

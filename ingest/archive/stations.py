@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlite_utils import Database
 
@@ -23,9 +24,12 @@ FROM stations LEFT JOIN placements USING (station) GROUP BY station ORDER BY sta
 
 def read_stations(db: Database) -> pd.DataFrame:
     """Every station as it stands today, with its first and last reading; what is unknown is missing."""
-    rows = pd.read_sql(_CURRENT, db.conn, index_col="station").drop(columns="since")
-    hours = {name: from_seconds(rows[name].astype(float)) for name in ("first_hour", "last_hour")}
-    return rows.astype(dict.fromkeys(FACTS[:4], "str") | dict.fromkeys(FACTS[4:], float)).assign(**hours)
+    station, *columns, _ = np.array(db.execute(_CURRENT).fetchall(), dtype=object).reshape(-1, len(FACTS) + 4).T
+    texts = [pd.array(column, dtype="str") for column in columns[:4]]
+    latitude, longitude, first, last = np.array(columns[4:], dtype=float)
+    values = [*texts, latitude, longitude, from_seconds(first), from_seconds(last)]
+    index = pd.Index(station, dtype="str", name="station")
+    return pd.DataFrame(dict(zip((*FACTS, "first_hour", "last_hour"), values, strict=True)), index)
 
 
 def read_placements(db: Database) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from forecasters.filling.filler import CONTEXT, Filler, pollutants_of
 from forecasters.filling.idw import IdwFiller
 from ingest.archive.database import PATIENCE_SECONDS, DatabaseBusy, writing
 from ingest.archive.hours import PROVIDER, hour_span, note_filler, read_fills, read_hours, write_fills, write_flags
-from ingest.archive.means import Averager, over_windows
+from ingest.archive.means import Averager
 from ingest.archive.regional import write_means
 from ingest.archive.series import READINGS, held_variables
 from ingest.archive.stale import adopt_rules, flagged_under, mark_fresh, stale_hours
@@ -116,11 +116,10 @@ def _store_fills(db: Database, hours: xr.Dataset, start: pd.Timestamp, filler: F
 
 
 def _average(settings: Settings, db: Database, variables: list[str], start: pd.Timestamp, end: pd.Timestamp) -> None:
-    averager = Averager(read_hours(db, start, end, variables=()), read_placements(db), settings.geography)
+    hours = read_hours(db, start, end, variables=variables, view="filled")
+    averager = Averager(hours, read_placements(db), settings.geography)
     for name in variables:
-        hours = read_hours(db, start, end, variables=[name], view="filled")
-        filled = hours[name].values
-        measured = np.where(hours[f"{name}_method"].values > 0, np.nan, filled)
-        hourly = averager.hourly(name, measured=measured, filled=filled)
-        write_means(db, name, HOUR, hourly)
-        write_means(db, name, WINDOW, over_windows(name, hourly))
+        measured = inputs = averager.hourly(name, hours[name].values)
+        if (methods := hours.get(f"{name}_method")) is not None:
+            measured = averager.hourly(name, np.where(methods.values > 0, np.nan, hours[name].values))
+        write_means(db, name, hours.indexes["time"], list(settings.geography.regions), measured=measured, inputs=inputs)
