@@ -36,11 +36,11 @@ def pack(
 
     files = {ARRAYS: save({name: np.asarray(array, order="C") for name, array in arrays.items()})}
     files[TEXTS] = _encoded(dict(texts))
-    manifest = json.loads(_encoded({**facts, "kind": kind, "files": {name: _digest(files[name]) for name in files}}))
+    manifest = json.loads(json.dumps({**facts, "kind": kind, "files": {name: _digest(files[name]) for name in files}}))
     created = datetime.now(UTC)
     version = f"{kind}-{created:%Y%m%d}-{_digest(_encoded(manifest))[:8]}"
-    manifest |= {"format": FORMAT, "version": version, "created": created.isoformat(), "gate": gate}
-    return files | {MANIFEST: _encoded({**manifest, "checksum": _digest(_encoded(manifest))}, indent=1)}
+    manifest = {"version": version, **manifest, "created": created.isoformat(), "gate": gate, "format": FORMAT}
+    return files | {MANIFEST: json.dumps({**manifest, "checksum": _digest(_encoded(manifest))}, indent=1).encode()}
 
 
 def read_manifest(read: Read, label: str) -> Manifest:
@@ -78,8 +78,8 @@ def damaged(label: str, cause: str) -> DamagedVersion:
     return DamagedVersion(f"{label} is damaged ({cause}); import an exported copy, restore a backup or train again.")
 
 
-def _encoded(content: Manifest, indent: int | None = None) -> bytes:
-    return json.dumps(content, sort_keys=True, indent=indent).encode()
+def _encoded(content: Manifest) -> bytes:
+    return json.dumps(content, sort_keys=True).encode()
 
 
 def _digest(content: bytes) -> str:

@@ -1,5 +1,181 @@
 """Commands that train, issue and audit."""
 
+import logging
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from ingest.vocabulary.errors import DustcastError
+from service.cli.options import Format, FormatOption, FromOption, ToOption, settings_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from service.ledger.issues import Issue
+    from service.settings import Settings
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+AT_HELP = "An issue time: 03, 09, 15 or 21 h Korean time."
+
+
+class Trained(StrEnum):
+    forecast = "forecast"
+    filler = "filler"
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day to learn from.")] = None,
+    kind: Annotated[
+        Trained, typer.Option(help="The forecast models, or the filler of station gaps.")
+    ] = Trained.forecast,
+    form: FormatOption = Format.table,
+) -> None:
+    """Train and register a version. It goes live if it passes the gate.
+
+    Example: dustcast train --until 2018-12-31
+    """
+    from ingest.vocabulary.windows import day_span, now
+    from service.cli.output import progress_bar, report
+    from service.jobs.catalogue import list_versions
+
+    settings, cycle = settings_of(context), min(day_span(until)[1], now()) if until else now()
+    if kind is Trained.filler:
+        from service.jobs.filler import train_filler
+
+        version = train_filler(settings, cycle)
+    else:
+        from service.jobs.train import train as train_forecaster
+
+        with progress_bar("Training") as progress:
+            version = train_forecaster(settings, cycle, progress)
+    versions = list_versions(settings, kind)
+    report(versions[versions.version == version], form)
+
+
+@app.command()
+def forecast(
+    context: typer.Context,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help=f"{AT_HELP} Default: the latest.")] = None,
+    explain: Annotated[
+        str | None, typer.Option(metavar="REGION", help="Print what pushed this region's values up or down.")
+    ] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Issue, publish and print a forecast.
+
+    With unchanged inputs, the issue on record is printed; with other inputs, it gets a new revision. A time before
+    the latest issue is a replay, which never counts in the operational scores.
+
+    Example: dustcast forecast --at 2019-03-04T09:00 --explain seoul
+    """
+    from ingest.vocabulary.windows import latest_issue, now
+    from service.cli.grades import by_window, explanation
+    from service.cli.output import report
+    from service.jobs.issue import issue
+
+    settings, latest = settings_of(context), latest_issue(now())
+    cycle = _issue_time(at) if at else latest
+    if explain and explain not in settings.geography.regions:
+        raise DustcastError(f"{explain!r} is not a region; use one of {', '.join(settings.geography.regions)}.")
+    made = issue(settings, cycle, replay=cycle < latest)
+    if not explain:
+        _print_issue(settings, made, form)
+    elif form is Format.table:
+        _print_issue(settings, made, form)
+        title = f"\nWhat makes each window's forecast for {explain}, in µg/m³"
+        report(by_window(explanation(made, explain)), form, title=title)
+    else:
+        report(explanation(made, explain).assign(marks=";".join(made.marks)), form)
+
+
+@app.command()
+def audit(
+    context: typer.Context,
+    at: Annotated[str, typer.Option(metavar="TIME", help=AT_HELP)],
+    revision: Annotated[int | None, typer.Option(min=1, max=10**6, metavar="N", help="Default: the newest.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Reproduce a past issue from its stored inputs and version. Publishes nothing, and fails if the result differs.
+
+    Example: dustcast audit --at 2019-03-04T09:00
+    """
+    from service.jobs.audit import audit as reproduce
+
+    settings = settings_of(context)
+    result = reproduce(settings, _issue_time(at), revision)
+    _print_issue(settings, result.reproduced, form)
+    if result.faults:
+        raise DustcastError(f"The issue was not reproduced: {'; '.join(result.faults)}. Compare it with a backup.")
+    verdict = f"Reproduced: all {len(result.recorded.rows)} rows match the record."
+    (print if form is Format.table else log.info)(verdict)
+
+
+@app.command()
+def issues(
+    context: typer.Context, first: FromOption = None, last: ToOption = None, form: FormatOption = Format.table
+) -> None:
+    """List the issues on record, newest first, with their revisions, versions and marks.
+
+    Example: dustcast issues --from 2019-03-01
+    """
+    from service.cli.output import report
+    from service.cli.spans import span_of
+    from service.ledger.issues import MARKS, list_issues
+
+    heads = list_issues(settings_of(context), *span_of(first, last))
+    marks = [";".join(mark for mark in MARKS if getattr(head, mark)) for head in heads.itertuples()]
+    report(heads.drop(columns=[*MARKS, "fingerprint"]).assign(marks=marks), form)
+
+
+@app.command("model-change")
+def model_change(
+    context: typer.Context,
+    model: Annotated[str | None, typer.Argument(help="A weather or chemistry model. Without it, list changes.")] = None,
+    on: Annotated[str | None, typer.Option(metavar="DATE", help="The first day of its new behaviour.")] = None,
+    reason: Annotated[str, typer.Option(help="What changed.")] = "",
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back a declaration.")] = False,
+    form: FormatOption = Format.table,
+) -> None:
+    """Declare that a weather or chemistry model changed. Products are marked until a retrain has caught up.
+
+    Example: dustcast model-change wrf-cmaq --on 2019-06-01 --reason "new emission inventory"
+    """
+    from service.cli.output import report
+    from service.jobs.changes import change_model
+    from service.ledger.changes import read_changes
+
+    settings = settings_of(context)
+    if model and on:
+        change_model(settings, model, on, reason, withdraw=withdraw)
+    elif model or on or withdraw:
+        raise DustcastError("A change needs both a model and a date, as in `model-change gfs --on 2026-03-04`.")
+    report(read_changes(settings), form)
+
+
+def _issue_time(text: str) -> "pd.Timestamp":
+    from ingest.vocabulary.windows import format_time, latest_issue, now, parse_time
+
+    time, latest = parse_time(text), latest_issue(now())
+    if time != latest_issue(time):
+        before = format_time(min(latest_issue(time), latest))
+        raise DustcastError(f"{text} is not an issue time (03, 09, 15 or 21 h Korean time); try --at {before}.")
+    if time > latest:
+        raise DustcastError(f"{text} has not come yet; the latest issue time is {format_time(latest)}.")
+    return time
+
+
+def _print_issue(settings: "Settings", issue: "Issue", form: Format) -> None:
+    from service.cli.grades import remarks, show_issue
+    from service.cli.output import report
+
+    if form is Format.table:
+        show_issue(issue, settings.geography)
+        return
+    report(issue.public_rows, form)
+    for line in remarks(issue):
+        log.warning("%s", line)

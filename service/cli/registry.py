@@ -1,5 +1,232 @@
 """Commands for the model registry."""
 
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from registry.errors import RegistryError
+from service.cli.options import Format, FormatOption, settings_of
+
+if TYPE_CHECKING:
+    from registry import Registry
+
 app = typer.Typer(name="registry", help="Inspect model versions and choose which is live.", no_args_is_help=True)
+log = logging.getLogger(__name__)
+
+
+class Kind(StrEnum):
+    forecast = "forecast"
+    filler = "filler"
+    surface = "surface"
+
+
+Version = Annotated[str, typer.Argument(help="A version, as `registry list` names it.")]
+OrLive = Annotated[str | None, typer.Argument(help="A version. Default: the live forecast version.")]
+KindOption = Annotated[Kind, typer.Option(help="The kind of model.")]
+KindFilter = Annotated[Kind | None, typer.Option(help="Only this kind of model.")]
+Reason = Annotated[str, typer.Option(help="Why, for the history.")]
+
+
+@app.command("list")
+def list_command(context: typer.Context, kind: KindFilter = None, form: FormatOption = Format.table) -> None:
+    """List the versions, oldest first.
+
+    Example: dustcast registry list --kind forecast
+    """
+    from service.cli.output import report
+    from service.jobs.catalogue import list_versions
+
+    report(list_versions(settings_of(context), kind), form)
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    version: OrLive = None,
+    model: Annotated[str | None, typer.Option(metavar="AREA/HOUR/LEAD", help="Show this one network.")] = None,
+    models: Annotated[bool, typer.Option("--models", help="List the networks.")] = False,
+    form: FormatOption = Format.table,
+) -> None:
+    """Show a version's manifest and the gate's checks, or its networks.
+
+    Example: dustcast registry show --model capital/09/4
+    """
+    import json
+
+    import pandas as pd
+
+    from service.cli.output import report
+    from service.jobs.catalogue import flatten, gate_of, networks
+
+    version = version or _live(context)
+    if model or models:
+        return report(networks(settings_of(context), version, model), form)
+    manifest = _registry(context).manifest(version)
+    if form is Format.json:
+        return print(json.dumps(manifest, indent=1, ensure_ascii=False))
+    report(pd.DataFrame(flatten(manifest), columns=["fact", "value"]), form)
+    if form is Format.table and (checks := gate_of(manifest).get("checks")):
+        report(pd.DataFrame(checks), form, title="\nThe gate's checks")
+    return None
+
+
+@app.command()
+def compare(context: typer.Context, first: Version, second: OrLive = None, form: FormatOption = Format.table) -> None:
+    """Score two forecast versions on this archive's held-out weeks, and show how their manifests differ.
+
+    Versions of other kinds, or in a home without measurements, are compared by manifest alone.
+
+    Example: dustcast registry compare forecast-20260304-1a2b3c4d
+    """
+    from service.cli.output import report
+    from service.jobs.catalogue import differences
+    from service.jobs.compare import compare_versions
+
+    settings, second = settings_of(context), second or _live(context)
+    facts, scores = differences(settings, first, second), compare_versions(settings, first, second)
+    if form is Format.table or scores.empty:
+        report(facts, form)
+    if not scores.empty:
+        report(scores, form, title="\nOn the held-out weeks; lower is better")
+
+
+@app.command()
+def promote(context: typer.Context, version: Version, reason: Reason = "") -> None:
+    """Make a version live, whatever the gate said. All its models switch at once.
+
+    Example: dustcast registry promote forecast-20260304-1a2b3c4d --reason "checked by hindcast"
+    """
+    from service.jobs.catalogue import gate_of
+
+    registry = _registry(context)
+    gate = gate_of(registry.manifest(version))
+    if not gate.get("passed"):
+        log.warning("This overrides the gate, where it %s", gate.get("reason", "was never tested"))
+        reason = f"{reason} (overrides the gate)".strip()
+    registry.promote(version, reason)
+    print(f"{version} is live.")
+
+
+@app.command()
+def rollback(context: typer.Context, kind: KindOption = Kind.forecast, reason: Reason = "") -> None:
+    """Return to the version that was live before. No retrain replaces it until `registry release`.
+
+    Example: dustcast registry rollback --reason "too many false alarms"
+    """
+    print(f"{_registry(context).rollback(kind, reason)} is live, and held until `dustcast registry release`.")
+
+
+@app.command()
+def release(context: typer.Context, kind: KindOption = Kind.forecast, reason: Reason = "") -> None:
+    """End a rollback's hold, so that the next version to pass the gate goes live.
+
+    Example: dustcast registry release --reason "the faulty feed is mended"
+    """
+    held = _registry(context).release(kind, reason)
+    print(f"The next {kind} version that passes the gate goes live." if held else f"No {kind} rollback holds.")
+
+
+@app.command()
+def history(
+    context: typer.Context,
+    kind: KindFilter = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="Show only what was live at this time.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Show who changed what, when and why.
+
+    Example: dustcast registry history --at 2026-03-04T09:00
+    """
+    from ingest.vocabulary.windows import parse_time
+    from service.cli.output import report
+    from service.jobs.catalogue import list_events, live_at
+
+    settings = settings_of(context)
+    report(live_at(settings, parse_time(at), kind) if at else list_events(settings, kind), form)
+
+
+@app.command()
+def verify(
+    context: typer.Context,
+    version: Annotated[str | None, typer.Argument(help="A version. Default: all.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Check stored versions against their checksums. Fails if one is damaged.
+
+    Example: dustcast registry verify
+    """
+    from service.cli.output import report
+    from service.jobs.catalogue import check_versions
+
+    checked = check_versions(settings_of(context), version)
+    report(checked, form)
+    if not checked.sound.all():
+        raise RegistryError(checked.fault.dropna().iloc[0])
+
+
+@app.command()
+def prune(
+    context: typer.Context,
+    keep: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The newest of each kind to keep. Default: registry.keep.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and delete nothing.")] = False,
+    form: FormatOption = Format.table,
+) -> None:
+    """Delete old versions: never a live one, a rollback's target or one that a kept issue was made with.
+
+    Example: dustcast registry prune --keep 4 --dry-run
+    """
+    import pandas as pd
+
+    from service.cli.output import report
+    from service.jobs.versions import prune as prune_versions
+
+    versions = prune_versions(settings_of(context), keep, dry_run=dry_run)
+    report(pd.DataFrame({"version": versions, "deleted": not dry_run}), form)
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    version: Version,
+    file: Annotated[Path, typer.Argument(dir_okay=False, help="The zip file to write.")],
+) -> None:
+    """Write a version to one file, for another home.
+
+    Example: dustcast registry export forecast-20260304-1a2b3c4d models.zip
+    """
+    from registry.exchange import export_version
+    from service.durable import replacing
+
+    with replacing(file) as draft:
+        export_version(_registry(context), version, draft)
+    log.info("Wrote %s to %s", version, file)
+
+
+@app.command("import")
+def import_command(
+    context: typer.Context, file: Annotated[Path, typer.Argument(help="A file from `registry export`.")]
+) -> None:
+    """Check an exported version and add it. It goes live only by `registry promote`.
+
+    Example: dustcast registry import models.zip
+    """
+    from service.jobs.catalogue import import_version
+
+    print(import_version(settings_of(context), file))
+
+
+def _registry(context: typer.Context) -> "Registry":
+    from service.jobs.versions import registry_of
+
+    return registry_of(settings_of(context))
+
+
+def _live(context: typer.Context) -> str:
+    if version := _registry(context).live("forecast"):
+        return version
+    raise RegistryError("No forecast version is live; name a version, or make one with `dustcast train`.")

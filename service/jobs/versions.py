@@ -56,29 +56,36 @@ def submit(
     return version
 
 
-def sound_versions(settings: Settings, kind: str) -> Iterator[Stored]:
-    """The live version, then those that were live before it, leaving out the damaged."""
-    registry = registry_of(settings)
-    for version in registry.standing(kind).line:
+def load_live(settings: Settings, kind: str) -> Stored | None:
+    """The live version or, when that is damaged, the last good one."""
+    registry, faults = registry_of(settings), list[str]()
+    stored = next(sound_versions(registry, kind, faults), None)
+    for fault in faults:
+        log.error("%s", fault)
+    return stored
+
+
+def sound_versions(registry: Registry, kind: str, faults: list[str]) -> Iterator[Stored]:
+    """The live version, then those that were live before it. What is damaged is described in `faults` instead."""
+    try:
+        line = registry.standing(kind).line
+    except (RegistryError, OSError) as error:
+        faults.append(str(error))
+        return
+    for version in line:
         try:
             yield registry.load(version)
         except RegistryError as error:
-            log.error("%s", error)
+            faults.append(str(error))
 
 
-def load_live(settings: Settings, kind: str) -> Stored | None:
-    """The live version or, when that is damaged, the last good one."""
-    try:
-        return next(sound_versions(settings, kind), None)
-    except RegistryError as error:
-        log.error("%s", error)
-        return None
-
-
-def prune(settings: Settings, keep: int | None = None) -> list[str]:
+def prune(settings: Settings, keep: int | None = None, *, dry_run: bool = False) -> list[str]:
     """Delete the old versions that nothing needs."""
+    registry, needed = registry_of(settings), needed_versions(settings)
     keep = settings.registry.keep if keep is None else keep
-    return registry_of(settings).prune(keep=keep, needed=needed_versions(settings), why=f"not among the newest {keep}")
+    if dry_run:
+        return registry.prunable(keep=keep, needed=needed)
+    return registry.prune(keep=keep, needed=needed, why=f"not among the newest {keep}")
 
 
 def _libraries() -> dict[str, str]:

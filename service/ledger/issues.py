@@ -108,14 +108,24 @@ def operational_rows(
     settings: Settings, start: pd.Timestamp | None = None, end: pd.Timestamp | None = None
 ) -> pd.DataFrame:
     """The rows of the issues that count in the operational scores, oldest first."""
+    return _rows(settings, "operational", start, end)
+
+
+def issued_rows(settings: Settings, start: pd.Timestamp | None = None, end: pd.Timestamp | None = None) -> pd.DataFrame:
+    """The rows of each issue's newest revision, replays included, oldest first."""
+    return _rows(
+        settings, "revision = (SELECT max(revision) FROM issues AS r WHERE r.issued = issues.issued)", start, end
+    )
+
+
+def _rows(settings: Settings, condition: str, start: pd.Timestamp | None, end: pd.Timestamp | None) -> pd.DataFrame:
     with open_ledger(settings, create=False) as ledger:
         found = ledger.execute(
             "SELECT forecasts FROM issues JOIN issue_contents USING (issued, revision) "
-            "WHERE operational AND issued > ? AND issued <= ? ORDER BY issued",
+            f"WHERE {condition} AND issued > ? AND issued <= ? ORDER BY issued",
             span_seconds(start, end),
         )
-        rows = from_blobs(blob for (blob,) in found)
-    return rows.reindex(columns=[*PUBLIC, *RIVALS])
+        return from_blobs(blob for (blob,) in found).reindex(columns=[*PUBLIC, *RIVALS])
 
 
 def needed_versions(settings: Settings) -> set[str]:
@@ -125,7 +135,7 @@ def needed_versions(settings: Settings) -> set[str]:
         return {version for (version,) in found}
 
 
-def insert_issue(connection: sqlite3.Connection, issue: Issue, inputs_start: pd.Timestamp, inputs: bytes) -> None:
+def insert_issue(connection: sqlite3.Connection, issue: Issue, inputs_start: int, inputs: bytes) -> None:
     head = {name: getattr(issue, name) for name in HEAD}
     head |= {"issued": to_seconds(issue.issued), "made": to_seconds(issue.made)}
     connection.execute(f"INSERT INTO issues ({', '.join(HEAD)}) VALUES (:{', :'.join(HEAD)})", head)
@@ -133,7 +143,7 @@ def insert_issue(connection: sqlite3.Connection, issue: Issue, inputs_start: pd.
     tables = map(to_blob, (issue.rows, issue.drift, issue.explanations))
     connection.execute(
         "INSERT INTO issue_contents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (head["issued"], issue.revision, to_seconds(inputs_start), *texts, *tables, inputs),
+        (head["issued"], issue.revision, inputs_start, *texts, *tables, inputs),
     )
 
 

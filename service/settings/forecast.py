@@ -1,5 +1,7 @@
 """What an issue covers and which models feed it."""
 
+from datetime import timedelta
+
 from pydantic import Field
 
 from service.settings.section import Section
@@ -14,3 +16,6 @@ class ForecastSettings(Section):
 
     chemistry_models: list[str] = Field(default_factory=list)
     """Chemistry models in order of preference. Empty: the one with the longest archive."""
+
+    late_after: timedelta = Field(default=timedelta(minutes=30), gt=timedelta(0))
+    """An issue made this long after its time is marked late."""

@@ -1,0 +1,67 @@
+"""An issue as the terminal shows it."""
+
+import pandas as pd
+from rich.box import SIMPLE_HEAD
+from rich.table import Column, Table
+from rich.text import Text
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.grades import GRADE_COLOURS
+from ingest.vocabulary.regions import Geography
+from ingest.vocabulary.windows import format_time, to_korean
+from service.cli.output import results_console
+from service.ledger.issues import Issue
+from service.products.outlook import WARNINGS, Day, Row, days_of, percent, whole
+
+
+def show_issue(issue: Issue, geography: Geography) -> None:
+    """Print the region-by-day table of grades, and under it whatever a reader must know."""
+    console, days = results_console(), days_of(issue.rows)
+    console.print(f"PM2.5 forecast issued {format_time(issue.issued)}, {issue.version}, revision {issue.revision}")
+    columns = [Column("Region"), *(Column(_heading(day, issue.issued)) for day in days)]
+    table = Table(*columns, box=SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for region in issue.rows.region.unique():
+        name = geography.regions[region].name if region in geography.regions else region
+        table.add_row(Text(name), *(_cell(day.rows.get(region), issue.baseline) for day in days))
+    console.print(table)
+    console.print(f"Daily mean in µg/m³ and grade{'' if issue.baseline else ', then the chance of bad or worse'}.")
+    for line in remarks(issue):
+        console.print(line, style="yellow")
+
+
+def remarks(issue: Issue) -> list[str]:
+    lines = [*(WARNINGS[mark] for mark in issue.marks), *issue.notes]
+    lacking = issue.rows.assign(name=issue.rows.missing_inputs.str.split("; ")).explode("name")
+    for name, regions in lacking[lacking["name"] != ""].groupby("name").region.unique().items():
+        lines.append(f"Missing {name}: {', '.join(regions)}")
+    for why in dict.fromkeys(issue.reasons.values()):
+        lines.append(f"No forecast for {', '.join(key for key, each in issue.reasons.items() if each == why)}: {why}")
+    return lines
+
+
+def explanation(issue: Issue, region: str) -> pd.DataFrame:
+    """`region, start, end, group, effect` for each window."""
+    if issue.baseline:
+        raise DustcastError("A baseline has no explanation; `dustcast train` makes a version that has.")
+    if region in issue.reasons:
+        raise DustcastError(f"{region} has no forecast to explain: {issue.reasons[region]}")
+    return issue.explanations[issue.explanations.region == region]
+
+
+def by_window(effects: pd.DataFrame) -> pd.DataFrame:
+    """Groups down and windows across, each under the day and hour at which it starts."""
+    table = effects.pivot_table("effect", "group", "start", sort=False).sort_index(axis=1).astype(float)
+    table.loc["forecast"] = table.sum()
+    table.columns = to_korean(pd.DatetimeIndex(table.columns)).strftime("%d %Hh")
+    return (table.round(1) + 0.0).reset_index()
+
+
+def _heading(day: Day, issued: pd.Timestamp) -> str:
+    return f"{day.name(issued) or ''}\n{to_korean(day.start):%a %Y-%m-%d}"
+
+
+def _cell(row: Row | None, baseline: bool) -> Text:
+    if row is None:
+        return Text("   -")
+    grade = Text(f"{whole(row['pm25']):4.0f} {row['grade']:<9}", style=f"black on {GRADE_COLOURS[row['grade']]}")
+    return Text.assemble(grade, "" if baseline else f" {percent(row['p_bad_or_worse']):>4}")

@@ -1,0 +1,92 @@
+"""Verification as the terminal shows it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from forecasters.verification.cases import episodes
+from forecasters.verification.scores import reliability, score_with_rivals
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import format_time
+from service.cli.options import Format
+from service.cli.output import report
+from service.durable import replacing
+from service.settings import Settings
+
+RESAMPLES = 1000
+GROUPS = {"episode": "episode", "region": "region", "issue": "issue_hour", "lead": "lead"}
+PICTURES = (".png", ".svg", ".pdf")
+
+# Each heading's score, its factor and its decimals, in tables narrow enough for a terminal.
+TABLES = {
+    "Values (µg/m³) and grades (%)": {
+        "RMSE": ("rmse", 1, 1),
+        "bias": ("bias", 1, 1),
+        "accuracy": ("accuracy", 100, 0),
+        "POD": ("pod", 100, 0),
+        "FAR": ("far", 100, 0),
+        "F1": ("f1", 100, 0),
+    },
+    "Probabilities": {
+        "RPS": ("rps", 1, 3),
+        "Brier": ("brier", 1, 3),
+        "Brier skill": ("brier_skill", 1, 2),
+        "Brier over 50": ("brier_over_50", 1, 3),
+        "10-90 % holds": ("coverage", 100, 0),
+    },
+    "Gain over each rival on the same cases (%)": {
+        "RMSE, persistence": ("skill_persistence", 100, 0),
+        "RMSE, raw model": ("skill_raw_nwp", 100, 0),
+        "accuracy, official": ("accuracy_over_official", 100, 0),
+    },
+}
+
+
+def print_scores(settings: Settings, cases: pd.DataFrame, by: Sequence[str], form: Format, *, chances: bool) -> None:
+    limits, title = settings.geography.limits["pm25"], _title(settings, cases)
+    groups = [*(column for name, column in GROUPS.items() if name in by), "horizon"]
+    if "lead" in by and {"day", "episode"} & set(by):
+        raise DustcastError("A day has no lead; give --by lead without --by day or --by episode.")
+    if "episode" in by:
+        cases = episodes(cases, limits)
+    if "day" in by:
+        cases = cases[cases.horizon != "6h"]
+    table = reliability(cases, limits, groups) if chances else score_with_rivals(cases, limits, groups, RESAMPLES)
+    if form is not Format.table or chances:
+        report(table.round(4).assign(**({"simulated": True} if settings.simulated else {})), form, title=title)
+        return
+    print(f"{title}. An event is bad or very bad; brackets hold 95 % intervals.")
+    _print_tables(table, groups)
+
+
+def draw(settings: Settings, cases: pd.DataFrame, path: Path) -> None:
+    from forecasters.verification.plots import plot_scores
+
+    if path.suffix.lower() not in PICTURES:
+        raise DustcastError(f"Cannot draw {path}; end its name in one of {', '.join(PICTURES)}.")
+    with replacing(path) as draft:
+        plot_scores(cases, settings.geography.limits["pm25"], draft, title=_title(settings, cases), resamples=RESAMPLES)
+
+
+def _title(settings: Settings, cases: pd.DataFrame) -> str:
+    issues = f"{cases.issued.nunique()} issues, {format_time(cases.issued.min())} to {format_time(cases.issued.max())}"
+    return f"SIMULATED, so no measure of skill: {issues}" if settings.simulated else issues
+
+
+def _print_tables(scores: pd.DataFrame, groups: list[str]) -> None:
+    for place, (title, columns) in enumerate(TABLES.items()):
+        rows = scores[scores.forecaster == "dustcast"] if place else scores
+        cells = pd.DataFrame({head: _cells(rows, *shown) for head, shown in columns.items() if shown[0] in rows})
+        cells = cells.dropna(how="all").dropna(how="all", axis=1)
+        if len(cells):
+            keys = rows[groups if place else [*groups, "forecaster", "cases", "events"]]
+            report(keys.join(cells, how="inner"), Format.table, title=f"\n{title}")
+
+
+def _cells(rows: pd.DataFrame, score: str, factor: int, decimals: int) -> pd.Series:
+    value, low, high = (
+        (rows[f"{score}{end}"] * factor).map(f"{{:z.{decimals}f}}".format, na_action="ignore").astype("str")
+        for end in ("", "_low", "_high")
+    )
+    return value + (" [" + low + ", " + high + "]").fillna("")

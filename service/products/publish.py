@@ -1,0 +1,25 @@
+"""The files of an issue."""
+
+from pathlib import Path
+
+from ingest.vocabulary.regions import Geography
+from service.language import CODES
+from service.ledger.issues import Issue
+from service.products.bulletin import bulletin
+from service.products.folders import issue_folder, place
+from service.products.netcdf import write_netcdf
+from service.settings import Settings
+from service.tables import to_csv, to_json
+
+
+def publish(settings: Settings, issue: Issue) -> None:
+    folder = issue_folder(settings, issue.issued, issue.revision)
+    place(folder, lambda draft: _write_files(issue, settings.geography, draft))
+
+
+def _write_files(issue: Issue, geography: Geography, folder: Path) -> None:
+    texts = {"forecast.csv": to_csv(issue.public_rows), "forecast.json": to_json(issue.public_rows)}
+    texts |= {f"bulletin-{code}.txt": bulletin(issue, geography, code) for code in CODES}
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    write_netcdf(issue, geography, folder / "forecast.nc")
