@@ -5,6 +5,16 @@ from dataclasses import dataclass
 import pandas as pd
 import xarray as xr
 
+from forecasters.regional.runs import REACH, usable
+from ingest.vocabulary.variables import FORECAST
+from ingest.vocabulary.windows import DAY, WINDOW, cutoff, lead_end
+
+# Observations and models are judged against their own mean over this many windows, so that drifting levels cancel.
+MONTH = 28 * 4
+
+# An issue depends on nothing stamped, or made available, longer ago than this.
+LOOKBACK = (MONTH + REACH) * WINDOW + DAY
+
 
 @dataclass(frozen=True)
 class History:
@@ -24,3 +34,23 @@ class History:
 
     runs: pd.DataFrame
     """Model runs: `model, region, available, start, time` and forecast variables. A region may be an upwind point."""
+
+
+def needed(history: History, issue: pd.Timestamp) -> History:
+    """The part of a history that gives the same forecast for one issue, small enough to keep with it."""
+    last, month = cutoff(issue), lead_end(issue, -MONTH)
+    runs = usable(history.runs)
+    runs = runs[(runs["available"] <= issue) & (runs["time"] > month)]
+    runs = runs.drop_duplicates(["model", "region", "time"], keep="last").sort_values(["time", "model", "region"])
+    unused = [name for name in FORECAST if name in runs and runs[name].isna().all()]
+    return History(
+        history.measured.sel(time=slice(last - DAY, last)),
+        _with_data(history.inputs.sel(time=slice(month, last))),
+        _with_data(history.hours.sel(time=slice(last - DAY, last))),
+        history.upwind.sel(time=slice(month, last)).dropna("station", how="all"),
+        runs.drop(columns=unused).reset_index(drop=True),
+    )
+
+
+def _with_data(values: xr.Dataset) -> xr.Dataset:
+    return values.drop_vars([name for name in values.data_vars if values[name].isnull().all()])

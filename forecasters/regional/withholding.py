@@ -1,0 +1,32 @@
+"""Outages to train through, so that a real one costs little."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecasters.regional import features
+from forecasters.regional.encoding import Column
+from forecasters.regional.features import GROUPS, Sources, chemistry_input, weather_input
+
+OUTAGES = 4096
+# How often each is hidden: one input, a group, and the groups that arrive through one feed.
+INPUT, GROUP = 0.05, 0.08
+FEEDS = {
+    (features.WEATHER_MODEL, features.CHEMISTRY_MODEL): 0.12,
+    (features.PM25, features.POLLUTION, features.NEIGHBOURS): 0.03,
+}
+# A model further down the operator's list is hidden more, so that the networks lean on the first.
+LATER_MODEL = 0.4
+
+
+def outage_masks(columns: list[Column], sources: Sources, random: np.random.Generator) -> NDArray[np.float32]:
+    """By (outage, column): 0 where the column is hidden."""
+    later = {*map(weather_input, sources.weather_models[1:]), *map(chemistry_input, sources.chemistry_models[1:])}
+    inputs = dict.fromkeys(name for column in columns for name in column.needs)
+    chances = {**dict.fromkeys(GROUPS, GROUP), **{name: LATER_MODEL if name in later else INPUT for name in inputs}}
+    out = {name: random.random(OUTAGES) < chance for name, chance in chances.items()}
+    for groups, chance in FEEDS.items():
+        down = random.random(OUTAGES) < chance
+        out.update({group: out[group] | down for group in groups})
+    out[""] = np.zeros(OUTAGES, dtype=bool)
+    hidden = [np.any([out[name] for name in (column.group, *column.needs)], axis=0) for column in columns]
+    return 1 - np.array(hidden, dtype=np.float32).T
