@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # Short enough for the pipe to hold, since the daemon reads it only after the child has ended.
 ERROR_LENGTH = 1000
+FORESEEN = (DustcastError, RegistryError, OSError, sqlite3.OperationalError)
 
 
 class Child:
@@ -80,7 +81,7 @@ def _run(settings: Settings, name: str, function: str, cycle: int, niceness: int
     start_logging(f"{name}: ")
     try:
         pkgutil.resolve_name(function)(settings, from_seconds(cycle))
-    except (DustcastError, RegistryError, OSError, sqlite3.OperationalError) as error:
+    except FORESEEN as error:
         errors.send(str(error)[:ERROR_LENGTH])
     except Exception as error:
         log.exception("Unexpected failure")

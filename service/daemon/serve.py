@@ -12,6 +12,7 @@ from multiprocessing.connection import wait
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
 from service.daemon.dispatch import Dispatcher
 from service.daemon.lock import holding_home
@@ -36,6 +37,9 @@ def serve(settings: Settings, *, port: int | None = None) -> None:
         refuse_half_restored(settings.home)
         app = create_app(settings, jobs, heartbeat)
         address = settings.daemon.host, settings.daemon.port if port is None else port
+        # An archive from a newer release is refused here, and not by every job in turn.
+        with open_archive(settings.archive_path):
+            pass
         with open_ledger(settings) as ledger, listening(app, *address) as url:
             first_started = record_start(ledger, int(time.time()), url, keys_found(settings))
             settings.inbox_path.mkdir(exist_ok=True)

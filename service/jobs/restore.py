@@ -11,11 +11,12 @@ from tempfile import mkdtemp
 
 from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.windows import now, to_korean
+from ingest.vocabulary.windows import from_seconds, now, to_korean
 from registry.folders import DRAFT, drafting
 from service.daemon.lock import holding_home
 from service.jobs.backup import FORMAT, MANIFEST
 from service.ledger.database import open_ledger
+from service.products.folders import remove_before
 from service.settings import REGIONS_FILE, SETTINGS_FILE, SIMULATED_MARK, Settings, load_settings
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,8 @@ def _unpack(backup: zipfile.ZipFile, path: Path, draft: Path) -> None:
     # Opening refuses the databases and settings of a newer release.
     settings = load_settings(draft)
     with open_ledger(settings, create=False), open_archive(settings.archive_path, create=False):
-        pass
+        # A ZIP file holds no links, and tidying the products brings back the one to the newest issue.
+        remove_before(settings, from_seconds(0))
 
 
 def _move_aside(home: Path) -> None:

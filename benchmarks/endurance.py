@@ -1,0 +1,47 @@
+"""Ninety simulated days in a host zone other than Korea's: every issue exactly once, and no growth in memory."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.reliability.daemon import resident_megabytes
+from benchmarks.reliability.homes import START, small_home
+from benchmarks.reliability.seasons import run_season
+from service.daemon.metrics import create_registry
+from service.ledger.runs import job_states
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=90)
+    parser.add_argument("--retrain", action="store_true", help="run the weekly trainings too")
+    options = parser.parse_args()
+    os.environ["TZ"] = "America/New_York"
+    time.tzset()
+    names = {"ingest", "issue", "verify", "retention"} | ({"train", "train_filler"} if options.retrain else set())
+    with TemporaryDirectory() as scratch:
+        settings = small_home(Path(scratch, "home"), trained=True)
+        metrics, memory = create_registry(settings, [], lambda: 0), []
+
+        def each_day() -> None:
+            list(metrics.collect())
+            memory.append((resident_megabytes(os.getpid()), len(list(Path("/proc/self/fd").iterdir()))))
+
+        counts = run_season(settings, START, options.days, names, trouble_every=7, each_day=each_day)
+        for name, number in counts.items():
+            print(f"{name:20} {number}")
+        for job in job_states(settings):
+            print(f"{job.job:20} {job.successes} successes, {job.failures} failures")
+    (early, files), (late, files_later) = memory[len(memory) // 10], memory[-1]
+    print(
+        f"Scheduler's growth after the first tenth: {late - early:.1f} MB, {files_later - files} open files (target 0)"
+    )
+    print(f"Issues made exactly once: {counts['made exactly once']} (target {counts['due']})")
+    sys.exit(not counts["made exactly once"] == counts["recorded"] == counts["published"] == counts["due"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""The operations that change a home, and what must hold of it however they end."""
+
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from ingest.archive.hours import hour_span, read_hours
+from ingest.archive.regional import read_regional
+from ingest.archive.store import open_archive
+from ingest.vocabulary.windows import DAY, WINDOW, latest_issue
+from service.jobs.imports import import_file
+from service.jobs.issue import issue
+from service.jobs.refresh import refresh
+from service.jobs.retention import discard_old
+from service.jobs.versions import Verdict, load_live, registry_of, submit
+from service.ledger.issues import list_issues, needed_versions, read_issue
+from service.products.folders import LATEST, forecasts_path, issue_folder
+from service.settings import Settings
+from service.simulator import write_tables
+from service.simulator.network import Network
+
+State = dict[str, object]
+
+
+def prepare(source: Path, home: Path) -> tuple[Settings, pd.Timestamp]:
+    """Copy a trained, simulated home and give each operation some work. Returns its newest issue time too."""
+    settings = Settings(home=shutil.copytree(source, home, symlinks=True), registry={"keep": 1})
+    short = settings.retention.model_copy(update={"issues": timedelta(hours=12)})
+    settings = settings.model_copy(update={"retention": short})
+    with open_archive(settings.archive_path) as db:
+        end = hour_span(db)[1]
+    cycle = latest_issue(end)
+    for back in (4, 3, 1):
+        _submit_copy(settings, f"copy {back}")
+        issue(settings, cycle - back * WINDOW, made=cycle - back * WINDOW)
+    _submit_copy(settings, "live")
+    (home / "tables").mkdir()
+    write_tables(Network(settings.geography, 38, 1), end - WINDOW, end + WINDOW, home / "tables")
+    return settings, cycle
+
+
+def _submit_copy(settings: Settings, label: str) -> None:
+    arrays, texts, manifest = load_live(settings, "forecast")
+    facts = {name: manifest[name] for name in ("models", "data", "forecaster", "caught_up")}
+    submit(settings, "forecast", arrays, texts, facts | {"label": label}, Verdict(True, label))
+
+
+def _import(settings: Settings, cycle: pd.Timestamp) -> None:
+    import_file(settings, settings.home / "tables/observations.csv")
+    refresh(settings)
+
+
+def _train(settings: Settings, cycle: pd.Timestamp) -> None:
+    """Fitting writes nothing, so a copy of the live models stands in for it."""
+    _submit_copy(settings, "candidate")
+
+
+def _promote(settings: Settings, cycle: pd.Timestamp) -> None:
+    registry_of(settings).promote(registry_of(settings).versions("forecast")[0])
+
+
+def _publish(settings: Settings, cycle: pd.Timestamp) -> None:
+    issue(settings, cycle, made=cycle)
+
+
+OPERATIONS = {"import": _import, "train": _train, "promote": _promote, "publish": _publish, "prune": discard_old}
+
+
+def state_of(settings: Settings, cycle: pd.Timestamp) -> State:
+    """Each part that must change whole or not at all."""
+    registry, products = registry_of(settings), forecasts_path(settings)
+    with open_archive(settings.archive_path) as db:
+        hours = read_hours(db, cycle - DAY, cycle + DAY, variables=["pm25", "so2"], view="raw")[["pm25", "so2"]]
+        means = read_regional(db, cycle - DAY, cycle + DAY, settings.geography.regions, series="input")
+    return {
+        "readings": _digest(hours.to_dataarray().values.tobytes()),
+        "means": _digest(means.to_dataarray().values.tobytes()),
+        "issues": _digest(list_issues(settings).to_csv().encode() + read_issue(settings).rows.to_csv().encode()),
+        "live": registry.live("forecast"),
+        LATEST: (products / LATEST).resolve().name,
+        **{version: registry.fault(version) or "sound" for version in registry.versions()},
+        **{
+            folder.name: {file.name: _digest(file.read_bytes()) for file in folder.iterdir()}
+            for folder in products.glob("[0-9]*")
+        },
+    }
+
+
+def faults_of(settings: Settings, state: State, old: State, new: State) -> list[str]:
+    """What is neither old nor new, and what refers to something that is not there."""
+    faults = [f"{part} is mixed" for part in old | new | state if state.get(part) not in (old.get(part), new.get(part))]
+    faults += [f"{name} is gone" for name in {state["live"], state[LATEST], *needed_versions(settings)} - state.keys()]
+    recorded = {issue_folder(settings, head.issued, head.revision) for head in list_issues(settings).itertuples()}
+    faults += [f"{folder.name} has no record" for folder in {*forecasts_path(settings).glob("[0-9]*")} - recorded]
+    for path in (settings.archive_path, settings.ledger_path):
+        with closing(sqlite3.connect(path)) as connection:
+            if connection.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+                faults.append(f"{path.name} is damaged")
+    return faults
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

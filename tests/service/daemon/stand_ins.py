@@ -1,0 +1,38 @@
+"""Jobs that note their cycles in the home, or misbehave."""
+
+import os
+import signal
+import subprocess
+import time
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import format_time
+
+
+def note(settings, cycle):
+    with (settings.home / "done.txt").open("a") as file:
+        print(format_time(cycle)[8:16], file=file)
+
+
+def slow(settings, cycle):
+    time.sleep(0.5)
+    note(settings, cycle)
+
+
+def hang(settings, cycle):
+    with subprocess.Popen(["sleep", "600"]) as grandchild:
+        (settings.home / "draft").write_text(f"{os.getpid()} {grandchild.pid}")
+        (settings.home / "draft").rename(settings.home / "hanging")
+        time.sleep(600)
+
+
+def refuse(settings, cycle):
+    raise DustcastError("No data; import some.")
+
+
+def leak(settings, cycle):
+    raise ValueError("https://example.org/?key=hunter2")
+
+
+def crash(settings, cycle):
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -1,0 +1,48 @@
+import os
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from ingest.vocabulary.windows import DAY, now, to_korean, to_seconds
+from service.jobs.retention import discard_old
+from service.ledger.database import open_ledger
+from service.ledger.issues import list_issues
+from service.ledger.runs import begin_run, read_runs
+from service.settings import load_settings
+
+
+@pytest.fixture
+def settings(demo_home, home):
+    return load_settings(shutil.copytree(demo_home, home, symlinks=True))
+
+
+def add_map(settings, age):
+    path = settings.products_path / f"maps/pm25-{to_korean(now() - age):%Y%m%dT%H}.png"
+    path.parent.mkdir(exist_ok=True)
+    path.touch()
+    return path
+
+
+def test_only_what_is_past_its_time_goes(settings):
+    week = settings.retention.model_copy(update={"issues": timedelta(days=7)})
+    kept = [add_map(settings, 29 * DAY), settings.products_path / "maps/mine.png", settings.home / ".draft-in-use"]
+    gone = [add_map(settings, 31 * DAY), settings.home / ".draft-abandoned"]
+    for path in kept + gone:
+        path.touch()
+    os.utime(gone[1], (0, 0))
+    cycles = [to_seconds(now() - days * DAY) for days in (101, 99)]
+    with open_ledger(settings) as ledger:
+        for cycle in cycles:
+            begin_run(ledger, "issue", cycle, cycle)
+        discard_old(settings.model_copy(update={"retention": week}), now())
+        assert list(read_runs(ledger, 0, to_seconds(now()))) == [("issue", cycles[1])]
+    assert [path for path in kept + gone if path.exists()] == kept
+    assert 27 <= len(list_issues(settings)) <= 29
+
+
+def test_a_clock_that_leaps_ahead_deletes_nothing(settings):
+    issues, drawn = len(list_issues(settings)), add_map(settings, DAY)
+    discard_old(settings, now() + 3650 * DAY)
+    assert len(list_issues(settings)) == issues
+    assert drawn.exists()
