@@ -6,11 +6,12 @@ from numpy.typing import NDArray
 
 from forecasters.surface.samples import days_of
 
-SCHEMES = ("station", "leave-one-out", "date", "random")
-
 
 def assign_folds(samples: pd.DataFrame, scheme: str, *, folds: int = 5, seed: int = 0) -> NDArray:
-    """Each sample's fold. A station, or a Korean day, falls whole into one; the order of the rows does not matter."""
+    """Each sample's fold, by `station`, `leave-one-out`, `date` or `random`.
+
+    A station, or a Korean day, falls whole into one; the order of the rows does not matter.
+    """
     if scheme == "random":
         groups = samples.groupby(["station", "time"]).ngroup().to_numpy()
     else:

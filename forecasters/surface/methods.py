@@ -20,6 +20,8 @@ METHODS: dict[str, Estimator] = {
     "residual-forest": calibrated(proportional(trees.estimate_residual_forest), trials=1),
 }
 
+WITHOUT_COVARIATES = ("idw", "kriging")
+
 # A covariate is left out when the wanted samples have it less than this often, compared with the known.
 LEAST_PRESENCE = 0.2
 

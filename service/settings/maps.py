@@ -2,20 +2,18 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from service.settings.section import Section
-
-LayerName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
 class MapSettings(Section):
     enabled: bool = False
     """Whether the daemon draws the latest hour's maps."""
 
-    variables: list[Literal["pm25", "pm10", "o3", "no2", "co", "so2"]] = ["pm25", "pm10"]
+    variables: list[Literal["pm25", "pm10", "o3", "no2", "co", "so2"]] = Field(["pm25", "pm10"])
     """The pollutants that the daemon draws."""
 
     resolution_km: float | None = Field(None, ge=0.1, le=50)
@@ -27,11 +25,14 @@ class MapSettings(Section):
     boundaries: Path | None = None
     """A GeoJSON file of polygons to draw and to map within, in place of the built-in provinces."""
 
-    rasters: dict[LayerName, Path] = {}
-    """Covariates by name, such as `{ ndvi = "ndvi.tif" }`. A relative path starts from the home."""
+    rasters: list[Path] = Field(default_factory=list)
+    """GeoTIFF covariates, such as NDVI, elevation or population. A relative path starts from the home."""
 
     land_cover: Path | None = None
     """A raster of class codes. The share of each of its commonest classes within 1 km is a covariate."""
+
+    weather: bool = False
+    """Whether the archive's weather stations give covariates."""
 
     satellites: Path | None = None
     """A folder, searched to any depth, of TROPOMI, GEMS and GOCI-II files under their original names."""

@@ -1,0 +1,99 @@
+"""A map as CF NetCDF, GeoTIFF and PNG."""
+
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import rasterio
+import xarray as xr
+
+from forecasters.surface.samples import Estimates
+from ingest.rasters import CRS
+from ingest.vocabulary.variables import UNITS
+from ingest.vocabulary.windows import format_time
+from service.durable import replacing
+from service.maps.grid import to_degrees
+from service.maps.picture import draw_picture
+from service.maps.sheet import Sheet
+from service.settings import Settings
+
+STANDARD_NAMES = {
+    "pm25": "mass_concentration_of_pm2p5_ambient_aerosol_particles_in_air",
+    "pm10": "mass_concentration_of_pm10_ambient_aerosol_particles_in_air",
+    "o3": "mole_fraction_of_ozone_in_air",
+    "no2": "mole_fraction_of_nitrogen_dioxide_in_air",
+    "co": "mole_fraction_of_carbon_monoxide_in_air",
+    "so2": "mole_fraction_of_sulfur_dioxide_in_air",
+}
+CF_UNITS = {"µg/m³": "ug m-3", "ppm": "1e-6"}
+SUFFIXES = (".nc", ".tif", ".png")
+
+
+def write_map(settings: Settings, sheet: Sheet, estimates: Estimates, method: str, stem: Path) -> list[Path]:
+    """The picture comes last, so that whoever finds it finds the data beside it."""
+    paths = netcdf, geotiff, picture = [stem.with_name(stem.name + suffix) for suffix in SUFFIXES]
+    layers = _layers(sheet, estimates, method, settings.simulated)
+    with replacing(netcdf) as draft:
+        _write_netcdf(sheet, layers, draft)
+    with replacing(geotiff) as draft:
+        _write_geotiff(sheet, layers, draft)
+    with replacing(picture) as draft:
+        draw_picture(settings, sheet, estimates, method).savefig(draft, pil_kwargs={"compress_level": 3})
+    return paths
+
+
+def _layers(sheet: Sheet, estimates: Estimates, method: str, simulated: bool) -> xr.Dataset:
+    name, units = sheet.variable, CF_UNITS[UNITS[sheet.variable]]
+    standard = STANDARD_NAMES[name]
+    layers = {
+        name: (estimates.mean, {"standard_name": standard, "units": units, "cell_methods": "time: mean"}),
+        f"{name}_sd": (estimates.sd, {"standard_name": f"{standard} standard_error", "units": units}),
+        "satellite_coverage": (
+            sheet.coverage,
+            {"long_name": "share of days with a clear satellite pixel", "units": "1"},
+        ),
+    }
+    facts = {
+        "title": f"{'SIMULATED ' * simulated}Ground-level {name}, {sheet.period}",
+        "source": "Dustcast",
+        "method": method,
+        "covariates": ", ".join(sheet.sources) or "none",
+        "stations": len(sheet.stations),
+        "time_coverage_start": format_time(sheet.period.start),
+        "time_coverage_end": format_time(sheet.period.end),
+        "simulated": str(simulated).lower(),
+    }
+    variables = {key: (("y", "x"), sheet.spread(values), attributes) for key, (values, attributes) in layers.items()}
+    return xr.Dataset(variables, attrs=facts)
+
+
+def _write_netcdf(sheet: Sheet, layers: xr.Dataset, path: Path) -> None:
+    grid, period = sheet.grid, sheet.period
+    latitude, longitude = (degrees.astype("f4") for degrees in to_degrees(*np.meshgrid(grid.x, grid.y)))
+    data = layers.expand_dims(time=[period.end]).assign_coords(
+        x=("x", grid.x, {"standard_name": "projection_x_coordinate", "units": "m", "axis": "X"}),
+        y=("y", grid.y, {"standard_name": "projection_y_coordinate", "units": "m", "axis": "Y"}),
+        latitude=(("y", "x"), latitude, {"standard_name": "latitude", "units": "degrees_north"}),
+        longitude=(("y", "x"), longitude, {"standard_name": "longitude", "units": "degrees_east"}),
+    )
+    for name in layers:
+        data[name].attrs["grid_mapping"] = "crs"
+    data["crs"] = (), np.int32(0), pyproj.CRS(CRS).to_cf()
+    data["time_bounds"] = ("time", "bounds"), [[period.start.to_datetime64(), period.end.to_datetime64()]]
+    data["time"].attrs = {"standard_name": "time", "axis": "T", "bounds": "time_bounds"}
+    encoding: dict = {name: {"zlib": True, "complevel": 1} for name in layers}
+    encoding |= {name: {"_FillValue": None} for name in ("x", "y", "latitude", "longitude")}
+    encoding |= {name: {"units": "hours since 1970-01-01", "dtype": "int32"} for name in ("time", "time_bounds")}
+    data.assign_attrs(Conventions="CF-1.8").to_netcdf(path, engine="netcdf4", encoding=encoding)
+
+
+def _write_geotiff(sheet: Sheet, layers: xr.Dataset, path: Path) -> None:
+    bands = layers.to_dataarray().values
+    shape = dict(zip(("count", "height", "width"), bands.shape, strict=True))
+    place = {"crs": CRS, "transform": sheet.grid.transform}
+    with rasterio.open(
+        path, "w", "GTiff", **shape, **place, dtype="float32", nodata=np.nan, compress="deflate"
+    ) as file:
+        file.write(bands)
+        file.descriptions, file.units = tuple(layers), tuple(layer.attrs["units"] for layer in layers.values())
+        file.update_tags(**layers.attrs)

@@ -1,0 +1,107 @@
+"""Square cells in Korea's unified coordinates, and the outlines that bound them."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pyproj import Transformer
+from rasterio.features import rasterize
+from rasterio.transform import Affine
+
+from ingest.rasters import CRS
+from ingest.vocabulary.errors import DustcastError
+
+PROVINCES = Path(__file__).with_name("provinces.geojson")
+MOST_CELLS = 8_000_000
+# The side of a cell in km, for maps up to each size in km.
+RESOLUTIONS = ((90, 0.25), (300, 1.0), (np.inf, 2.0))
+
+Polygon = list[NDArray]
+"""Rings of x and y: the outer one, then any holes."""
+
+Box = tuple[float, float, float, float]
+"""Left, bottom, right and top."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cell centres in metres, from the west and from the north."""
+
+    x: NDArray
+    y: NDArray
+    size: float
+
+    @property
+    def box(self) -> Box:
+        half = self.size / 2
+        return self.x[0] - half, self.y[-1] - half, self.x[-1] + half, self.y[0] + half
+
+    @property
+    def transform(self) -> Affine:
+        return Affine(self.size, 0, self.box[0], 0, -self.size, self.box[3])
+
+    def touched_by(self, polygons: list[Polygon]) -> NDArray[np.bool_]:
+        shapes = [{"type": "Polygon", "coordinates": [ring.tolist() for ring in rings]} for rings in polygons]
+        return rasterize(shapes, (len(self.y), len(self.x)), transform=self.transform, all_touched=True, dtype="u1") > 0
+
+
+def to_metres(latitude: ArrayLike, longitude: ArrayLike) -> tuple[NDArray, NDArray]:
+    return _projection().transform(np.asarray(longitude), np.asarray(latitude))
+
+
+def to_degrees(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
+    """Latitude and longitude."""
+    return _projection().transform(x, y, direction="INVERSE")[::-1]
+
+
+def box_around(x: NDArray, y: NDArray) -> Box:
+    margin = np.clip(0.2 * max(np.ptp(x), np.ptp(y)), 5000, 45_000)
+    return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
+
+
+def typed_box(text: str) -> Box:
+    """From `west,south,east,north` in degrees."""
+    try:
+        west, south, east, north = map(float, text.split(","))
+        if not (100 <= west < east <= 150 and 15 <= south < north <= 55):
+            raise ValueError
+    except ValueError:
+        raise DustcastError(
+            f"{text!r} is not west,south,east,north around Korea; write it like 126.7,37.4,127.2,37.7."
+        ) from None
+    return _projection().transform_bounds(west, south, east, north)
+
+
+def grid_over(box: Box, resolution_km: float | None) -> Grid:
+    """Cells lie on multiples of their size, so that maps of one resolution line up."""
+    extent_km = max(box[2] - box[0], box[3] - box[1]) / 1000
+    size = 1000 * (resolution_km or next(side for most, side in RESOLUTIONS if extent_km <= most))
+    left, bottom, right, top = np.floor(np.array(box) / size)
+    if not (right - left + 1) * (top - bottom + 1) <= MOST_CELLS:
+        raise DustcastError(f"The map would pass {MOST_CELLS:,} cells; choose a coarser resolution or a smaller area.")
+    return Grid((np.arange(left, right + 1) + 0.5) * size, (np.arange(top, bottom - 1, -1) + 0.5) * size, size)
+
+
+def read_outlines(path: Path) -> list[Polygon]:
+    """The polygons of a GeoJSON file in degrees."""
+    try:
+        content = json.loads(path.read_bytes())
+        shapes = [feature.get("geometry", feature) or {} for feature in content.get("features", [content])]
+        polygons = [shape["coordinates"] for shape in shapes if shape.get("type") == "Polygon"]
+        polygons += [part for shape in shapes if shape.get("type") == "MultiPolygon" for part in shape["coordinates"]]
+        outlines = [
+            [np.column_stack(to_metres(*np.array(ring, float).T[1::-1])) for ring in rings] for rings in polygons
+        ]
+        if not outlines or not all(np.isfinite(rings[0]).all() for rings in outlines):
+            raise ValueError("it has no polygons in longitude and latitude")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise DustcastError(f"{path} is not usable GeoJSON ({error}); save it as UTF-8, in WGS 84.") from None
+    return outlines
+
+
+@cache
+def _projection() -> Transformer:
+    return Transformer.from_crs("EPSG:4326", CRS, always_xy=True)

@@ -1,0 +1,68 @@
+"""The hour, day or season that a map shows, and the earlier ones that it learns from."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import DAY, HOUR, day_span, from_korean, parse_time, to_korean
+
+# Neighbouring hours say much the same, and a stride of five passes through every hour of the day.
+HOUR_STRIDE = 5 * HOUR
+SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "winter": 12}
+
+
+@dataclass(frozen=True)
+class Period:
+    start: pd.Timestamp
+    end: pd.Timestamp
+
+    @property
+    def length(self) -> pd.Timedelta:
+        return self.end - self.start
+
+    @property
+    def label(self) -> str:
+        """For file names, in Korean time."""
+        first, last = to_korean(self.start), to_korean(self.end - HOUR)
+        if self.length == HOUR:
+            return f"{to_korean(self.end):%Y%m%dT%H}"
+        return f"{first:%Y%m%d}" if self.length == DAY else f"{first:%Y%m%d}-{last:%Y%m%d}"
+
+    def __str__(self) -> str:
+        first, last = to_korean(self.start), to_korean(self.end - HOUR)
+        if self.length == HOUR:
+            return f"{first:%Y-%m-%d}, {first.hour:02}:00–{first.hour + 1:02}:00 KST"
+        return f"{first:%Y-%m-%d}, daily mean" if self.length == DAY else f"{first:%Y-%m-%d} to {last:%Y-%m-%d}, mean"
+
+    def ends_within(self, history: pd.Timedelta) -> pd.DatetimeIndex:
+        """The ends of the like periods to learn from, rising to this one's. A season stands alone."""
+        stride = max(self.length, HOUR_STRIDE)
+        return pd.date_range(end=self.end, periods=1 if self.length > DAY else history // stride, freq=stride)
+
+
+def typed_period(at: str | None, first: str | None, last: str | None, season: str | None) -> Period | None:
+    """The period that the command line names, if it names one."""
+    if sum(map(bool, (at, first or last, season))) > 1:
+        raise DustcastError("Name one period only: --at, --from with --to, or --season.")
+    if at and re.fullmatch(r"\d{4}-?\d\d-?\d\d", at.strip()):
+        return Period(*day_span(at))
+    if at:
+        end = parse_time(at).ceil(HOUR)
+        return Period(end - HOUR, end)
+    if first or last:
+        if not (first and last) or day_span(first) > day_span(last):
+            raise DustcastError("Give both --from and --to, the earlier day first.")
+        return Period(day_span(first)[0], day_span(last)[1])
+    return _season(season) if season else None
+
+
+def _season(text: str) -> Period:
+    named = re.fullmatch(rf"((?:19|20)\d\d)-({'|'.join(SEASONS)})", text.strip().lower())
+    if not named:
+        raise DustcastError(
+            f"{text!r} is not a season; write a year and one of {', '.join(SEASONS)}, like 2026-spring."
+        )
+    start = pd.Timestamp(int(named[1]), SEASONS[named[2]], 1)
+    return Period(from_korean(start), from_korean(start + pd.DateOffset(months=3)))

@@ -1,0 +1,197 @@
+"""A map as a picture for a briefing. Its words are English, in the font that Matplotlib brings."""
+
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
+
+from forecasters.surface.samples import Estimates
+from ingest.vocabulary.grades import GRADES
+from ingest.vocabulary.variables import UNITS
+from service.maps.colours import Scale, graded_scale, plain_scale
+from service.maps.grid import to_metres
+from service.maps.sheet import Sheet
+from service.settings import Settings
+
+NAMES = {"pm25": "PM2.5", "pm10": "PM10", "o3": "O₃", "no2": "NO₂", "co": "CO", "so2": "SO₂"}
+INK, FAINT, SEA, LAND, WARNING = "#1f2933", "#616e7c", "#edf1f5", "#d5d9de", "#b3261e"
+HALO = [withStroke(linewidth=2.2, foreground="white", alpha=0.85)]
+# The built-in provinces are a few kilometres off, which shows on a map narrower than this.
+COARSE_BELOW_M = 120_000
+
+
+def draw_picture(settings: Settings, sheet: Sheet, estimates: Estimates, method: str) -> Figure:
+    left, bottom, right, top = sheet.grid.box
+    height = float(np.clip(7.6 * (top - bottom) / (right - left), 5.2, 8.6))
+    page = _Page(11.4, height + 2.5)
+    unit, limits = UNITS[sheet.variable], settings.geography.limits.get(sheet.variable)
+    scale = (
+        graded_scale(limits)
+        if limits
+        else plain_scale(np.append(estimates.mean, sheet.stations["value"]), "YlOrBr", 10)
+    )
+    borders = bool(settings.maps.boundaries) or right - left > COARSE_BELOW_M
+    main = page.axes(0.4, 1.15, 7.6, height)
+    _draw_layer(main, sheet, estimates.mean, scale, borders=borders)
+    _draw_stations(main, sheet, scale)
+    _draw_names(main, settings, sheet)
+    _draw_scale_bar(main, sheet)
+    _draw_key(page.axes(0.4, height + 1.55, 7.6, 0.2), scale, unit, graded=bool(limits))
+    _draw_side(page, sheet, estimates, height)
+    page.write(0.4, 0.55, f"Ground-level {NAMES[sheet.variable]}", size=22, weight="bold")
+    page.write(0.4, 0.9, str(sheet.period), size=13)
+    page.write(0.4, height + 2.3, _footnote(sheet, method), size=8.5, color=FAINT)
+    if settings.simulated:
+        page.write(11.0, 0.55, "SIMULATED DATA", size=18, weight="bold", color=WARNING, ha="right")
+        main.text(
+            0.5,
+            0.5,
+            "SIMULATED",
+            transform=main.transAxes,
+            size=64,
+            weight="bold",
+            color=INK,
+            alpha=0.12,
+            rotation=30,
+            ha="center",
+            va="center",
+        )
+    return page.figure
+
+
+class _Page:
+    """A figure laid out in inches from its top left."""
+
+    def __init__(self, width: float, height: float) -> None:
+        self.figure, self.width, self.height = Figure((width, height), dpi=120), width, height
+
+    def axes(self, left: float, top: float, width: float, height: float) -> Axes:
+        return self.figure.add_axes(
+            (left / self.width, 1 - (top + height) / self.height, width / self.width, height / self.height)
+        )
+
+    def write(self, left: float, top: float, text: str, **style: object) -> None:
+        self.figure.text(left / self.width, 1 - top / self.height, text, {"color": INK, **style}, parse_math=False)
+
+
+def _draw_layer(axes: Axes, sheet: Sheet, values: NDArray, scale: Scale, *, borders: bool) -> None:
+    left, bottom, right, top = sheet.grid.box
+    rings = [polygon[0] for polygon in sheet.outlines]
+    axes.add_collection(PolyCollection(rings, facecolors=LAND, edgecolors=LAND, linewidths=0.5, zorder=0))
+    axes.imshow(
+        sheet.spread(values), scale.colours, scale.steps, extent=(left, right, bottom, top), interpolation="nearest"
+    )
+    if borders:
+        width = 0.5 if len(sheet.mapped) * sheet.grid.size < 300_000 else 0.35
+        axes.add_collection(PolyCollection(rings, facecolors="none", edgecolors=INK, linewidths=width, alpha=0.5))
+    axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], facecolor=SEA, anchor="N")
+    axes.spines[:].set_color(LAND)
+
+
+def _draw_stations(axes: Axes, sheet: Sheet, scale: Scale) -> None:
+    """The highest go on top, so that a crowd of stations never hides a bad reading."""
+    stations = sheet.stations.sort_values("value")
+    shown = stations[_inside(sheet, stations["x"], stations["y"])]
+    size = float(np.clip(4000 / max(len(shown), 1), 12, 60))
+    style = {"cmap": scale.colours, "norm": scale.steps, "edgecolors": INK, "linewidths": 0.4 + size / 120}
+    axes.scatter(shown["x"], shown["y"], size, shown["value"], zorder=3, **style)
+
+
+def _draw_names(axes: Axes, settings: Settings, sheet: Sheet) -> None:
+    for region in settings.geography.regions.values():
+        x, y = to_metres(region.latitude, region.longitude)
+        if _inside(sheet, x, y, margin=0.04):
+            axes.annotate(
+                region.name,
+                (x, y),
+                (0, 4),
+                textcoords="offset points",
+                size=8,
+                color=INK,
+                ha="center",
+                path_effects=HALO,
+                zorder=4,
+            )
+
+
+def _draw_scale_bar(axes: Axes, sheet: Sheet) -> None:
+    left, bottom, right, top = sheet.grid.box
+    km = max(length for length in (0.1, 0.5, 1, 2, 5, 10, 20, 50, 100) if length <= max((right - left) / 5000, 0.1))
+    x, y = right - 0.04 * (right - left) - np.array([1000 * km, 0]), bottom + 0.035 * (top - bottom)
+    axes.plot(x, [y, y], color=INK, linewidth=2, solid_capstyle="butt", path_effects=HALO)
+    axes.annotate(
+        f"{km:g} km",
+        (x.mean(), y),
+        (0, 4),
+        textcoords="offset points",
+        size=9,
+        color=INK,
+        ha="center",
+        path_effects=HALO,
+    )
+
+
+def _draw_key(axes: Axes, scale: Scale, unit: str, *, graded: bool = False) -> None:
+    bar = axes.figure.colorbar(ScalarMappable(scale.steps, scale.colours), axes, orientation="horizontal")
+    bar.set_ticks(list(scale.ticks), labels=list(scale.ticks.values()))
+    axes.spines[:].set_visible(False)
+    axes.minorticks_off()
+    axes.tick_params(length=0, labelsize=9, labelcolor=INK)
+    axes.text(1.01, 0.45, unit, transform=axes.transAxes, size=9, color=INK, va="center")
+    for number, grade in enumerate(GRADES if graded else ()):
+        words = grade.replace("_", " ").capitalize()
+        axes.text(
+            (number + 0.5) / len(GRADES),
+            1.35,
+            words,
+            transform=axes.transAxes,
+            size=10,
+            weight="bold",
+            color=INK,
+            ha="center",
+        )
+
+
+def _draw_side(page: _Page, sheet: Sheet, estimates: Estimates, height: float) -> None:
+    left, bottom, right, top = sheet.grid.box
+    unit = UNITS[sheet.variable]
+    panels = [("Uncertainty (standard deviation)", estimates.sd, plain_scale(estimates.sd, "Purples", 4), unit)]
+    if sheet.coverage.any():
+        panels.append(
+            ("Seen by satellite", 100 * sheet.coverage, plain_scale(np.array([0, 100]), "Greens", 5), "% of\ndays")
+        )
+    tall = min(2.7 * (top - bottom) / (right - left), (height - 0.9) / len(panels) - 0.85)
+    at = 1.28
+    for title, values, scale, label in panels:
+        page.write(8.3, at, title, size=10, weight="bold")
+        _draw_layer(page.axes(8.3, at + 0.1, 2.7, tall), sheet, values, scale, borders=False)
+        _draw_key(page.axes(8.3, at + tall + 0.18, 2.25, 0.12), scale, label)
+        at += tall + 0.85
+    page.write(8.3, at, "Range", size=10, weight="bold")
+    shown = sheet.stations["value"][_inside(sheet, sheet.stations["x"], sheet.stations["y"])]
+    for line, (name, values) in enumerate((("Map", estimates.mean), ("Stations", shown)), 1):
+        if len(values):
+            page.write(8.3, at + 0.24 * line, name, size=10, color=FAINT)
+            page.write(9.1, at + 0.24 * line, f"{_figure(values.min())} to {_figure(values.max())} {unit}", size=10)
+
+
+def _footnote(sheet: Sheet, method: str) -> str:
+    size = f"{sheet.grid.size:g} m" if sheet.grid.size < 1000 else f"{sheet.grid.size / 1000:g} km"
+    inputs = ", ".join([f"{len(sheet.stations)} stations", *sheet.sources])
+    words = f"Dots are station readings; grey land has no station near. Estimated from {inputs}. {size} cells. Dustcast, {method}."
+    return textwrap.fill(words, 175)
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def _inside(sheet: Sheet, x: NDArray, y: NDArray, margin: float = 0) -> NDArray:
+    left, bottom, right, top = sheet.grid.box
+    edge = margin * (right - left)
+    return (x >= left + edge) & (x <= right - edge) & (y >= bottom + edge) & (y <= top - edge)
