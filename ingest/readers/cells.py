@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ingest.readers.errors import BadFileError
 from ingest.readers.stamps import has_hour, parse_stamp
-from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import HOUR, KOREAN_OFFSET, to_seconds
 
 MISSING = frozenset(("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"))
@@ -65,7 +65,7 @@ class Cells:
         if np.any(faulty):
             row = int(np.argmax(faulty))
             cell = self.columns[name][row].as_py() or ""
-            raise DustcastError(f"{self.source}, line {self.lines[row]}: {name} {cell[:60]!r} {cause}.")
+            raise BadFileError(f"{self.source}, line {self.lines[row]}: {name} {cell[:60]!r} {cause}.")
 
     def texts(self, name: str, convert: Callable[[str], str | None] = str) -> pd.Series:
         """Each cell, converted; missing where the cell or its conversion is empty."""

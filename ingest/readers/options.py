@@ -1,19 +1,14 @@
 """What a reader needs to know beyond the file itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 import pandas as pd
 
-from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.regions import Geography
 
 MEGABYTE = 1_000_000
-
-
-class NeedsStationsError(DustcastError):
-    """The file can be read once the archive knows its stations."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +24,8 @@ class Options:
     geography: Geography
     stations: pd.DataFrame
     """The archive's stations, indexed by id."""
+    upwind_points: Collection[str] = ()
+    """Places abroad that an nwp table may name in place of a region."""
     limits: Limits = Limits()
     simulated: bool = False
     """Whether rows marked as simulated are welcome."""

@@ -4,16 +4,16 @@ import gzip
 import io
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
 from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError
 
+from ingest.readers.errors import BadFileError, CutShortError
 from ingest.readers.options import MEGABYTE, Limits
 from ingest.readers.sheets import IsHeader, Sheet, text_sheets, workbook_sheets
-from ingest.vocabulary.errors import DustcastError
 
 GZIP, ZIP, XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -31,14 +31,14 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile, BadZipFile, CalamineError, NotImplementedError) as error:
-        raise DustcastError(f"{source} is cut short or damaged ({error}); copy or download it again.") from None
+        raise CutShortError(f"{source} is cut short or damaged ({error}); copy or download it again.") from None
     except OSError as error:
-        raise DustcastError(f"{source} cannot be read: {error.strerror or error}. Check the file.") from None
+        raise BadFileError(f"{source} cannot be read: {error.strerror or error}. Check the file.") from None
 
 
 def check_size(source: object, size: int, megabytes: int, setting: str = "max_megabytes") -> None:
     if size > megabytes * MEGABYTE:
-        raise DustcastError(f"{source} holds more than {megabytes:,} MB; split it, or raise files.{setting}.")
+        raise BadFileError(f"{source} holds more than {megabytes:,} MB; split it, or raise files.{setting}.")
 
 
 def open_sheets(path: Path, is_header: IsHeader, limits: Limits, progress: Progress) -> Iterator[Sheet]:
@@ -56,12 +56,12 @@ def open_sheets(path: Path, is_header: IsHeader, limits: Limits, progress: Progr
 def _members(
     source: str, archive: ZipFile, size: int, is_header: IsHeader, limits: Limits, progress: Progress
 ) -> Iterator[Sheet]:
-    members = [member for member in archive.infolist() if member.file_size and not is_litter(member.filename)]
+    members = [member for member in archive.infolist() if member.file_size and not is_litter(PurePath(member.filename))]
     total = sum(member.file_size for member in members)
     _check_expansion(source, size, total)
     check_size(source, total, limits.file)
     if not 0 < len(members) <= MOST_MEMBERS or any(member.flag_bits & 1 for member in members):
-        raise DustcastError(f"{source} must hold 1 to {MOST_MEMBERS:,} files and no password; unpack it first.")
+        raise BadFileError(f"{source} must hold 1 to {MOST_MEMBERS:,} files and no password; unpack it first.")
     done = 0
     for member in members:
 
@@ -102,7 +102,7 @@ def _workbook(source: str, file: IO[bytes], size: int, limits: Limits) -> IO[byt
     if content.getvalue().startswith(ZIP):
         archive = ZipFile(content)
         if not _is_workbook(archive):
-            raise DustcastError(f"{source} is a zip inside a zip; unpack the outer one first.")
+            raise BadFileError(f"{source} is a zip inside a zip; unpack the outer one first.")
         unpacked = sum(member.file_size for member in archive.infolist())
     _check_expansion(source, size, unpacked)
     check_size(source, unpacked, limits.workbook, "max_workbook_megabytes")
@@ -114,16 +114,24 @@ def _is_workbook(archive: ZipFile) -> bool:
     return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
 
 
-def is_litter(name: str) -> bool:
-    """What a desktop adds to a folder by itself."""
-    return any(
-        part.startswith((".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")) for part in PurePosixPath(name).parts
-    )
+def ends_in_mid_line(path: Path) -> bool:
+    """Whether this is text without a line end at its end. Packed files show by themselves that they are cut short."""
+    with suppress(OSError), path.open("rb") as file:
+        packed = file.read(4).startswith((GZIP, ZIP, XLS))
+        file.seek(max(path.stat().st_size - 1, 0))
+        return not packed and file.read() not in (b"\n", b"\r")
+    return False
+
+
+def is_litter(path: PurePath) -> bool:
+    """What desktops, editors and decoders add to a folder by themselves."""
+    hidden = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
+    return path.suffix == ".idx" or any(part.startswith(hidden) for part in path.parts)
 
 
 def _check_expansion(source: str, packed: int, unpacked: int) -> None:
     if unpacked > max(MOST_EXPANSION * packed, ANY_EXPANSION_BELOW):
-        raise DustcastError(
+        raise BadFileError(
             f"{source} unpacks to over {MOST_EXPANSION} times its size, as no real table does; "
             "if you trust it, unpack it yourself."
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_pandas_object
 
-from ingest.vocabulary.errors import DustcastError
+from ingest.readers.errors import BadFileError
 
 # Fingerprints wait on disk in this many piles, and only one pile is in memory at a time.
 PILES = 64
@@ -33,7 +33,7 @@ def without_repeats(source: str, parts: Iterable[pd.DataFrame], keys: list[str])
             conflicts += _first_conflict(np.frombuffer(pile.read(), FINGERPRINT))
     if conflicts:
         later, earlier = min(conflicts)
-        raise DustcastError(
+        raise BadFileError(
             f"{source}, line {later}: the same {' and '.join(keys)} as line {earlier}, with other values; "
             "remove the wrong one of these duplicates."
         )

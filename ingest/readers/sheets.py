@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 from python_calamine import CalamineWorkbook
 
 from ingest.readers.cells import Cells, clean, squash
-from ingest.vocabulary.errors import DustcastError
+from ingest.readers.errors import BadFileError
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 50_000
@@ -41,8 +41,8 @@ class Sheet:
     stretches: Iterator[Stretch]
     separator: str = ","
 
-    def refuse(self, cause: str) -> DustcastError:
-        return DustcastError(f"{self.source}, line {self.header_line}: {cause}.")
+    def refuse(self, cause: str) -> BadFileError:
+        return BadFileError(f"{self.source}, line {self.header_line}: {cause}.")
 
     def find(self, spellings: dict[str, str]) -> dict[str, int]:
         """The position of each column that has one of these headings, under the name that the heading maps to."""
@@ -96,9 +96,9 @@ def text_sheets(source: str, file: IO[bytes], is_header: IsHeader) -> Iterator[S
 def workbook_sheets(
     source: str, file: IO[bytes], is_header: IsHeader, progress: Callable[[float], None]
 ) -> Iterator[Sheet]:
-    book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+    book = CalamineWorkbook.from_filelike(file)
     for name in book.sheet_names:
-        page = book.get_sheet_by_name(name)
+        page = book.get_sheet_by_name(name, load_merged_cells=False)
         if not page.height:
             continue
         rows, titles = page.iter_rows(), []
@@ -121,7 +121,7 @@ def _blocks(source: str, file: IO[bytes]) -> Iterator[tuple[int, str]]:
     while data := file.read(BLOCK_BYTES):
         rest = file.readline(BLOCK_BYTES)
         if len(rest) == BLOCK_BYTES:
-            raise DustcastError(f"{source} has a line longer than {BLOCK_BYTES >> 20} MB, so it is not a table.")
+            raise BadFileError(f"{source} has a line longer than {BLOCK_BYTES >> 20} MB, so it is not a table.")
         data += rest
         # A quoted cell may run over the end of a line.
         for _ in range(HEADER_WITHIN):
@@ -131,7 +131,7 @@ def _blocks(source: str, file: IO[bytes]) -> Iterator[tuple[int, str]]:
             text = decode(data)
         except UnicodeDecodeError as error:
             line += data.count(b"\n", 0, error.start)
-            raise DustcastError(f"{source}, line {line}: not UTF-8 or CP949 text; save it as UTF-8 CSV.") from None
+            raise BadFileError(f"{source}, line {line}: not UTF-8 or CP949 text; save it as UTF-8 CSV.") from None
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         yield line, text
@@ -164,7 +164,7 @@ def _rows(source: str, line: int, text: str, separator: str, strict: bool = Fals
             yield line + read, row
             read = reader.line_num
     except csv.Error as error:
-        raise DustcastError(f"{source}, line {line + read}: not valid CSV ({error}); check its quotes.") from None
+        raise BadFileError(f"{source}, line {line + read}: not valid CSV ({error}); check its quotes.") from None
 
 
 def _fitted(source: str, line: int, row: list[str], header: list[str]) -> list[str]:
@@ -173,7 +173,7 @@ def _fitted(source: str, line: int, row: list[str], header: list[str]) -> list[s
     if not "".join(row).strip(" \t\x1a") or row[0].startswith("#"):
         return [""] * width
     if any(header[len(row) :]) or "".join(row[width:]).strip():
-        raise DustcastError(f"{source}, line {line}: {len(row)} cells under {width} headings; mend or remove the row.")
+        raise BadFileError(f"{source}, line {line}: {len(row)} cells under {width} headings; mend or remove the row.")
     return (row + [""] * width)[:width]
 
 

@@ -1,11 +1,16 @@
 """What the layouts share in naming and placing stations."""
 
 import re
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from ingest.archive.batches import Batch, Rank
 from ingest.readers.cells import Cells
+from ingest.readers.repeats import without_repeats
+from ingest.readers.sheets import Sheet
 from ingest.vocabulary.variables import NETWORKS
 
 KOREAN_NETWORKS = {
@@ -17,6 +22,8 @@ KOREAN_NETWORKS = {
     "국가배경농도(도서)": "background",
 }
 NETWORK_SPELLINGS = {network: network for network in (*NETWORKS, "unknown")} | KOREAN_NETWORKS
+
+Rows = Callable[[Cells], pd.DataFrame]
 
 
 def station_id(text: str) -> str:
@@ -36,3 +43,17 @@ def positions(cells: Cells, name: str) -> NDArray[np.float64]:
         np.abs(degrees) > limit, name, f"is beyond {limit} degrees; check that latitude and longitude are not swapped"
     )
     return degrees
+
+
+def observed(sheet: Sheet, columns: dict[str, int], hours: Rows, stations: Rows, rank: Rank) -> Iterator[Batch]:
+    """The hours of a provider's sheet, after the stations that it describes beside them."""
+    mentioned: list[pd.DataFrame] = []
+
+    def parts() -> Iterator[pd.DataFrame]:
+        for cells in sheet.cells(columns):
+            mentioned.append(stations(cells.where(~cells.texts("station").duplicated().to_numpy())))
+            yield hours(cells)
+
+    for rows in without_repeats(sheet.source, parts(), ["station", "time"]):
+        yield Batch("stations", mentioned.pop(), Rank.PROVISIONAL)
+        yield Batch("observations", rows, rank)

@@ -12,12 +12,12 @@ import pandas as pd
 
 from ingest.archive.batches import Batch, Table
 from ingest.readers.cells import Cells, squash
+from ingest.readers.errors import BadFileError
 from ingest.readers.options import Limits, Options
 from ingest.readers.packing import UnknownLayoutError, naming, open_sheets
 from ingest.readers.repeats import without_repeats
 from ingest.readers.sheets import Sheet
 from ingest.readers.stations import NETWORK_SPELLINGS, positions, station_id
-from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.variables import FORECAST, OBSERVED
 from ingest.vocabulary.windows import HOUR, WINDOW
 
@@ -60,7 +60,7 @@ def read_table(path: Path, limits: Limits = Limits()) -> pd.DataFrame:  # noqa: 
             sheets = open_sheets(path, lambda header: "station" in header, limits, lambda share: None)
             parts = [_whole(sheet) for sheet in sheets]
     except UnknownLayoutError:
-        raise DustcastError(f"{path}, line 1: no header with a station column; add one.") from None
+        raise BadFileError(f"{path}, line 1: no header with a station column; add one.") from None
     return pd.concat(parts, ignore_index=True)
 
 
@@ -83,7 +83,7 @@ def _any_column(cells: Cells, name: str) -> pd.Series | np.ndarray:
     if name in ("latitude", "longitude"):
         return positions(cells, name)
     if name not in STATION_FACTS:
-        with suppress(DustcastError):
+        with suppress(BadFileError):
             return cells.numbers(name)
     return cells.texts(name)
 
@@ -147,7 +147,8 @@ def _series_rows(cells: Cells, options: Options, keys: list[str], variables: tup
 
 def _key(cells: Cells, key: str, options: Options) -> pd.Series | np.ndarray:
     if key == "region":
-        return cells.choices(key, _regions(options), required=True)
+        abroad = {point: point for point in options.upwind_points if "model" in cells}
+        return cells.choices(key, _regions(options) | abroad, required=True)
     if key == "available":
         return cells.times(key)
     return cells.names(key, station_id if key == "station" else str)

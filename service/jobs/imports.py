@@ -1,14 +1,16 @@
 """Import files into the archive, each whole or not at all."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive, store
-from ingest.readers import NeedsStationsError, Options, read_file, together
+from ingest.readers import Limits, Options, read_file, together
+from ingest.readers.errors import BadFileError, NeedsStationsError
+from ingest.readers.packing import is_litter
 from ingest.vocabulary.errors import DustcastError
 from service.settings import Settings
 
@@ -19,21 +21,32 @@ class Outcome:
 
     paths: Sequence[Path]
     tally: Counter[str] = field(default_factory=Counter)
-    refusal: DustcastError | None = None
+    refusal: BadFileError | None = None
 
 
 def import_file(settings: Settings, path: Path | Sequence[Path], **choices: Any) -> Counter[str]:
     """`choices` are fields of the readers' `Options`. Call `refresh` when the last file is in."""
-    options = reading_options(settings, **choices)
+    options = _options(settings, choices)
     with open_archive(settings.archive_path) as db:
         return store(db, read_file(path, options), settings.geography)
 
 
-def import_files(settings: Settings, paths: Iterable[Path], **choices: Any) -> Iterator[Outcome]:
+def import_files(
+    settings: Settings,
+    paths: Iterable[Path],
+    *,
+    progress: Callable[[float, float], None] = Options.progress,
+    **choices: Any,
+) -> Iterator[Outcome]:
     """Import files in any order. A refused file stops no other, and one that needs the stations goes last."""
+    groups = together(paths, whole_run=choices.get("available") is not None)
     waiting = []
-    for group in together(paths, reading_options(settings, **choices)):
-        outcome = _attempt(settings, group, choices)
+
+    def advance(done: float, total: float) -> None:
+        progress(number + done / total, len(groups))
+
+    for number, group in enumerate(groups):  # noqa: B007
+        outcome = _attempt(settings, group, choices | {"progress": advance})
         if isinstance(outcome.refusal, NeedsStationsError):
             waiting.append(group)
         else:
@@ -42,30 +55,41 @@ def import_files(settings: Settings, paths: Iterable[Path], **choices: Any) -> I
 
 
 def files_in(paths: Iterable[Path]) -> list[Path]:
-    """The named files, and those in the named folders except what systems and spreadsheets hide there."""
+    """The named files, and those in the named folders."""
     files = []
     for path in paths:
         if not path.exists():
             raise DustcastError(f"{path} does not exist; check the name.")
-        found = [file for file in sorted(path.rglob("*")) if _visible(file, path)] if path.is_dir() else [path]
+        found = files_under(path) if path.is_dir() else [path]
         if not found:
             raise DustcastError(f"{path} holds no files; name a file, or a folder that has some.")
         files += found
     return list(dict.fromkeys(files))
 
 
-def reading_options(settings: Settings, **choices: Any) -> Options:
+def files_under(folder: Path, *, leaving: Collection[str] = ()) -> list[Path]:
+    entries = [entry for entry in sorted(folder.iterdir()) if entry.name not in leaving]
+    found = (file for entry in entries for file in (entry, *sorted(entry.rglob("*"))))
+    return [file for file in found if file.is_file() and not is_litter(file.relative_to(folder))]
+
+
+def _options(settings: Settings, choices: dict[str, Any]) -> Options:
     with open_archive(settings.archive_path, create=False) as db:
-        return Options(settings.geography, read_stations(db), simulated=settings.simulated, **choices)
-
-
-def _visible(file: Path, folder: Path) -> bool:
-    hidden = (".", "~$", "__MACOSX", "Thumbs.db", "desktop.ini")
-    return file.is_file() and not any(part.startswith(hidden) for part in file.relative_to(folder).parts)
+        stations = read_stations(db)
+    return Options(
+        settings.geography,
+        stations,
+        upwind_points=settings.feeds.upwind_points,
+        limits=Limits(settings.files.max_megabytes, settings.files.max_workbook_megabytes),
+        simulated=settings.simulated,
+        delay=settings.files.run_delay,
+        model_delays=settings.files.model_delays,
+        **choices,
+    )
 
 
 def _attempt(settings: Settings, group: Sequence[Path], choices: dict[str, Any]) -> Outcome:
     try:
         return Outcome(group, import_file(settings, group, **choices))
-    except DustcastError as refusal:
+    except BadFileError as refusal:
         return Outcome(group, refusal=refusal)

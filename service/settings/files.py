@@ -16,7 +16,7 @@ class FileSettings(Section):
     """How long after its start a gridded run counts as available, when the import does not say."""
     model_delays: dict[str, timedelta] = Field(default_factory=dict)
     """`run_delay` for particular models, such as `{ cmaq = "PT17H" }`."""
-    quiet_time: timedelta = Field(timedelta(seconds=30), ge=timedelta(0))
+    quiet_time: timedelta = Field(timedelta(seconds=3), ge=timedelta(0))
     """How long a file in the inbox must have been unchanged before it is read."""
-    copy_time: timedelta = Field(timedelta(minutes=30), ge=timedelta(0))
+    copy_time: timedelta = Field(timedelta(minutes=10), ge=timedelta(0))
     """How long an unchanged file in the inbox that looks cut short is waited for before it is set aside."""

@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ingest.readers.errors import BadFileError
 from ingest.vocabulary.distances import positions_km
-from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.regions import Geography
 
 # Wider than the coarsest grid's cells, and far less than a global grid to search.
 MARGIN_DEGREES = 10
+MOST_CELLS = 30_000_000
 
 
 def sampling_points(geography: Geography, stations: pd.DataFrame) -> pd.DataFrame:
@@ -37,6 +38,11 @@ class Sample:
     """The angle, in radians anticlockwise, from east to the direction in which the grid's columns count up."""
 
 
+def check_cells(count: int) -> None:
+    if count > MOST_CELLS:
+        raise BadFileError(f"the grid has more than {MOST_CELLS:,} cells; cut it down to Korea")
+
+
 def sample_grid(latitude: np.ndarray, longitude: np.ndarray, points: pd.DataFrame) -> Sample:
     """Take the centres of a grid's cells as (row, column) arrays. A region needs half its points inside."""
     longitude = (longitude + 180) % 360 - 180
@@ -53,7 +59,7 @@ def sample_grid(latitude: np.ndarray, longitude: np.ndarray, points: pd.DataFram
             turn = _turn(along_columns, latitude[rows, columns], longitude[rows, columns])
             spacing = float(diagonal[kept].mean() / np.sqrt(2))
             return Sample(tuple(points["region"][kept]), rows[kept], columns[kept], spacing, turn[kept])
-    raise DustcastError(
+    raise BadFileError(
         f"the grid misses Korea: it spans latitudes {np.nanmin(latitude):.1f} to {np.nanmax(latitude):.1f} and "
         f"longitudes {np.nanmin(longitude):.1f} to {np.nanmax(longitude):.1f}; use a domain that covers the regions"
     )
@@ -65,10 +71,10 @@ def _near(degrees: np.ndarray, wanted: pd.Series) -> NDArray[np.bool_]:
 
 def _steps(latitude: np.ndarray, longitude: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
     """The vectors, in km, from these cells to the next row and the next column."""
-    last = np.array(latitude.shape)[:, None] - 1
+    cells, last = np.array([rows, columns]), np.array(latitude.shape)[:, None] - 1
     steps = []
     for axis in np.eye(2, dtype=int)[:, :, None]:
-        before, after = np.maximum([rows, columns] - axis, 0), np.minimum([rows, columns] + axis, last)
+        before, after = np.maximum(cells - axis, 0), np.minimum(cells + axis, last)
         start, end = (positions_km(latitude[*cell], longitude[*cell]) for cell in (before, after))
         steps.append((end - start) / np.maximum((after - before).sum(axis=0), 1)[:, None])
     return steps

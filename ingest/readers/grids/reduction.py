@@ -27,6 +27,16 @@ class Field:
     """One for each point, whose region is in `regions`."""
 
 
+@dataclass(frozen=True)
+class Part:
+    """What one file holds of one run on one grid."""
+
+    model: str | None
+    start: pd.Timestamp
+    spacing_km: float
+    fields: list[Field]
+
+
 def hourly_fields(hours: pd.DataFrame) -> Iterator[Field]:
     """Fields from rows of `region, time` and variables, one row for each point and hour.
 

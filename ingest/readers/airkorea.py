@@ -1,0 +1,154 @@
+"""AirKorea's downloads, and Seoul's copy of them."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from ingest.archive.batches import Batch, Rank
+from ingest.readers.cells import Cells, clean, squash
+from ingest.readers.errors import NeedsStationsError
+from ingest.readers.options import Options
+from ingest.readers.repeats import without_repeats
+from ingest.readers.sheets import Sheet
+from ingest.readers.stations import KOREAN_NETWORKS, observed, positions, station_id
+from ingest.vocabulary.variables import POLLUTANTS, UNITS
+
+log = logging.getLogger(__name__)
+
+KOREAN_POLLUTANTS = {
+    "pm25": ("초미세먼지", "초미세먼지농도", "초미세먼지 1시간"),
+    "pm10": ("미세먼지", "미세먼지농도", "미세먼지 1시간"),
+    "o3": ("오존", "오존농도"),
+    "no2": ("이산화질소", "이산화질소농도"),
+    "co": ("일산화탄소", "일산화탄소농도"),
+    "so2": ("아황산가스", "아황산가스농도"),
+}
+READINGS = {
+    f"{heading} {unit}": name
+    for name, headings in KOREAN_POLLUTANTS.items()
+    for heading in (name, *headings)
+    for unit in ("", UNITS[name], UNITS[name].replace("µ", "u"))
+}
+STATION_FACTS = {
+    "측정소코드": "station",
+    "측정소명": "name",
+    "망": "network",
+    "측정망": "network",
+    "주소": "address",
+    "측정소 주소": "address",
+    "지역": "town",
+    "위도": "latitude",
+    "경도": "longitude",
+}
+
+
+def read_confirmed(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    """최종확정자료: the reviewed hours of every station."""
+    return _read_hours(sheet, options, Rank.CONFIRMED)
+
+
+def read_seoul(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    """Seoul's open data: the provisional hours of each district's urban station, with 0 for a missing value."""
+    for batch in _read_hours(sheet, options, Rank.PROVISIONAL):
+        if batch.table == "stations":
+            rows = batch.rows.assign(region=options.geography.region_of("서울"), network="urban")
+        else:
+            rows = batch.rows.replace(dict.fromkeys(POLLUTANTS, 0), np.nan)
+        yield Batch(batch.table, rows, batch.rank)
+
+
+def read_web_export(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    """One station's page: its name and address in the title, and a grade and a value under each pollutant."""
+    title = re.match(r"(.+?)\s+\(\s*(.*)", clean(" ".join(sheet.titles)).strip('"'))
+    if not title:
+        raise sheet.refuse("no title names the station; download the export again")
+    (station,) = _codes([title[1]], [title[2]], options)
+    if not station:
+        raise NeedsStationsError(f"{sheet.source} names station {title[1]!r} without its code; {_LIST_FIRST}.")
+    columns = {"time": sheet.find({"날짜": "time"})["time"]}
+    # A pollutant's heading spans two columns, of which the grade is the first.
+    for name, position in _readings(sheet).items():
+        columns[name] = position + (sheet.header[position + 1 : position + 2] == [""])
+    hours = (cells.where(cells.texts("time", _dated).notna().to_numpy()) for cells in sheet.cells(columns))
+    parts = (_hours(cells).assign(station=station) for cells in hours if len(cells.lines))
+    for rows in without_repeats(sheet.source, parts, ["station", "time"]):
+        yield Batch("observations", rows, Rank.PROVISIONAL)
+
+
+def read_station_list(sheet: Sheet, options: Options) -> Iterator[Batch]:
+    """A list without codes can only add to stations that are known by name."""
+    for cells in sheet.cells(sheet.find(STATION_FACTS)):
+        rows = _stations(cells, options)
+        if "station" not in rows:
+            rows["station"] = _codes(cells.names("name"), rows["address"].fillna(""), options)
+            unknown = rows["name"][rows["station"].isna()]
+            if len(unknown) == len(rows):
+                raise NeedsStationsError(f"{sheet.source} lists stations without their codes; {_LIST_FIRST}.")
+            if len(unknown):
+                examples = ", ".join(unknown[:3])
+                log.warning(
+                    "%s: left out %d stations whose codes are not known (%s).", sheet.source, len(unknown), examples
+                )
+        yield Batch("stations", rows.dropna(subset="station"), Rank.CONFIRMED)
+
+
+_LIST_FIRST = "first import confirmed data or a station table that has the codes, or run `dustcast ingest`"
+
+
+def _read_hours(sheet: Sheet, options: Options, rank: Rank) -> Iterator[Batch]:
+    columns = sheet.find(STATION_FACTS | {"측정일시": "time"}) | _readings(sheet)
+    return observed(sheet, columns, _coded_hours, lambda cells: _stations(cells, options), rank)
+
+
+def _readings(sheet: Sheet) -> dict[str, int]:
+    columns = sheet.find(READINGS)
+    bare = {squash(heading) for heading in READINGS}
+    for position, heading in enumerate(sheet.header):
+        if position not in columns.values() and squash(heading.partition("(")[0]) in bare:
+            raise sheet.refuse(f"column {heading!r} is not in AirKorea's unit (µg/m³ or ppm); convert it")
+    if not columns:
+        raise sheet.refuse(f"no column to import; name at least one of {', '.join(POLLUTANTS).upper()}")
+    return columns
+
+
+def _hours(cells: Cells) -> pd.DataFrame:
+    readings = {name: cells.readings(name) for name in POLLUTANTS if name in cells}
+    return pd.DataFrame({"time": cells.stamps("time"), **readings}, cells.lines)
+
+
+def _coded_hours(cells: Cells) -> pd.DataFrame:
+    return _hours(cells).assign(station=cells.names("station", station_id).array)
+
+
+def _stations(cells: Cells, options: Options) -> pd.DataFrame:
+    rows = {"station": cells.names("station", station_id)} if "station" in cells else {}
+    rows |= {name: cells.texts(name) for name in ("name", "address") if name in cells}
+    rows |= {name: positions(cells, name) for name in ("latitude", "longitude") if name in cells}
+    if "network" in cells:
+        rows["network"] = cells.texts("network", KOREAN_NETWORKS.get)
+    if "town" in cells:
+        rows["region"] = cells.texts("town", options.geography.region_of)
+    return pd.DataFrame(rows)
+
+
+def _codes(names: Iterable[str], addresses: Iterable[str], options: Options) -> list[str | None]:
+    """Names are unique at any one time, but an old name may since have gone to a station elsewhere."""
+    stations = options.stations.reindex(columns=["name", "network", "region"])
+    namesakes: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for code, name, network, region in stations.itertuples():
+        if network != "weather":
+            namesakes[name][code] = region if pd.notna(region) else None
+    fitting = (
+        [code for code, region in namesakes[name].items() if None in (region, wanted) or region == wanted]
+        for name, wanted in zip(names, map(options.geography.region_of, addresses), strict=True)
+    )
+    return [codes[0] if len(codes) == 1 else None for codes in fitting]
+
+
+def _dated(text: str) -> str | None:
+    """Nothing for the row of units under the header."""
+    return None if text.startswith("(") else text

@@ -1,0 +1,181 @@
+"""NetCDF files that follow the CF conventions, and those converted from GRIB."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ingest.readers.errors import BadFileError
+from ingest.readers.grids.columns import Columns, projected
+from ingest.readers.grids.points import check_cells
+from ingest.readers.grids.quantities import ENERGY, FACTORS, RAIN_RATES, converted, earth_relative, plain_unit
+from ingest.readers.grids.reduction import Field, Part
+from ingest.vocabulary.variables import FORECAST, POLLUTANTS
+from ingest.vocabulary.windows import HOUR
+
+log = logging.getLogger(__name__)
+
+_GAS = "(mole_fraction|mass_fraction|mass_concentration)_of_{}_in_air"
+_PARTICLES = "mass_concentration_of_{}_(ambient|dry)_aerosol(_particles)?_in_air"
+
+# A variable's usual names and its standard names.
+NAMES = {
+    "pm25": r"pm2[p_.]?5(_conc|_tot)?|" + _PARTICLES.format("pm2p5"),
+    "pm10": "pm10(_conc)?|" + _PARTICLES.format("pm10"),
+    "o3": "g?o3(_conc)?|" + _GAS.format("ozone"),
+    "no2": "no2(_conc)?|" + _GAS.format("nitrogen_dioxide"),
+    "co": "co(_conc)?|" + _GAS.format("carbon_monoxide"),
+    "so2": "so2(_conc)?|" + _GAS.format("sulfur_dioxide"),
+    "temperature": "t2m?|2t|tas|(air_)?temperature",
+    "dew_point": "d2m|2d|dew_point(_temperature)?",
+    "humidity": "r2|rh2?|hurs|(relative_)?humidity",
+    "pressure": "sp|ps|psfc|surface_air_pressure",
+    "wind_u": "u10|10u|uas|wind_u|eastward_wind|x_wind",
+    "wind_v": "v10|10v|vas|wind_v|northward_wind|y_wind",
+    "rain": "tp|rain|precipitation(_amount|_flux)?|lwe_thickness_of_precipitation_amount",
+    "radiation": "ssrd|s?dswrf|rsds|radiation|surface_downwelling_shortwave_flux_in_air",
+    "mixing_height": "blh|hpbl|pblh|mixing_height|atmosphere_boundary_layer_thickness",
+    "height": "gh|z|geopotential(_height)?",
+}
+LATITUDE, LONGITUDE = "lat(itude)?|degrees?_?n(orth)?", "lon(gitude)?|degrees?_?e(ast)?"
+
+
+def run_of(dataset: xr.Dataset) -> tuple[str | None, pd.Timestamp | None]:
+    reference = _times(_decoded(dataset))[0]
+    return _model(dataset), None if reference is None else pd.Timestamp(reference.min().item())
+
+
+def read_parts(dataset: xr.Dataset, points: pd.DataFrame) -> Iterator[Part]:
+    dataset = _decoded(dataset)
+    columns = Columns.at_points(dataset, *_centres(dataset), points)  # type: ignore[call-arg]
+    reference, valid = _times(dataset)
+    if reference is None:
+        log.warning("%s gives no reference time, so its first step counts as the start.", dataset.encoding["source"])
+        reference = valid.min()
+    if reference.ndim and reference.dims == valid.dims:
+        runs = [(start, {reference.dims[0]: np.flatnonzero(reference == start)}) for start in np.unique(reference)]
+    else:
+        runs = [
+            (reference.to_numpy()[at], dict(zip(reference.dims, at, strict=True))) for at in np.ndindex(reference.shape)
+        ]
+    for start, steps in runs:
+        run, times = dataset.isel(steps), valid.isel(steps, missing_dims="ignore")
+        yield Part(_model(dataset), pd.Timestamp(start), columns.sample.spacing_km, _fields(columns, run, start, times))
+
+
+def _decoded(dataset: xr.Dataset) -> xr.Dataset:
+    decoded = xr.decode_cf(dataset, mask_and_scale=False, decode_timedelta=True)
+    decoded.encoding = dataset.encoding
+    return decoded
+
+
+def _model(dataset: xr.Dataset) -> str | None:
+    return str(dataset.attrs.get("model") or dataset.attrs.get("source_id") or "").strip().lower() or None
+
+
+def _called(grid: xr.DataArray, pattern: str, *attributes: str) -> bool:
+    names = (grid.name, *(grid.attrs.get(key) for key in ("standard_name", *attributes)))
+    return any(re.fullmatch(pattern, str(name).lower()) for name in names)
+
+
+def _find(dataset: xr.Dataset, pattern: str, *attributes: str) -> xr.DataArray | None:
+    return next((dataset[name] for name in dataset.variables if _called(dataset[name], pattern, *attributes)), None)
+
+
+def _centres(dataset: xr.Dataset) -> list[xr.DataArray]:
+    latitude, longitude = _find(dataset, LATITUDE, "units"), _find(dataset, LONGITUDE, "units")
+    if latitude is not None and longitude is not None and len({*latitude.dims, *longitude.dims}) == 2:
+        check_cells(latitude.size * (longitude.size if latitude.ndim == 1 else 1))
+        return [latitude, longitude]
+    x, y = (_find(dataset, f"{axis}|projection_{axis}_coordinate") for axis in "xy")
+    mapping = next((grid.attrs for grid in dataset.variables.values() if "grid_mapping_name" in grid.attrs), None)
+    if x is None or y is None or mapping is None:
+        raise BadFileError("it is not a model grid: it has no latitude and longitude, nor x, y and a grid mapping")
+    from pyproj import CRS
+
+    metres = (converted("height", axis.to_numpy(), axis.attrs.get("units", "m"), axis.name) for axis in (x, y))
+    return projected(CRS.from_cf(mapping), *metres, (*y.dims, *x.dims))  # type: ignore[call-arg]
+
+
+def _times(dataset: xr.Dataset) -> tuple[xr.DataArray | None, xr.DataArray]:
+    """The reference time, if there is one, and the time at which each step is valid."""
+    stamps = [dataset[name] for name, grid in dataset.variables.items() if grid.dtype.kind == "M"]
+    reference = next((time for time in stamps if _called(time, "forecast_reference_time|reftime")), None)
+    valid = next((time for time in stamps if _called(time, "(valid_)?time", "axis") and time is not reference), None)
+    lead = _find(dataset, "forecast_period|step")
+    if lead is not None and lead.dtype.kind == "m" and "valid_time" not in dataset.variables and stamps:
+        if reference is None and valid is not None and valid.dims != lead.dims:
+            reference, valid = valid, None
+        valid = valid if valid is not None else reference + lead  # type: ignore[operator]
+    if valid is None:
+        raise BadFileError("it has no time coordinate in the standard calendar; add one")
+    return reference, valid
+
+
+def _fields(columns: Columns, run: xr.Dataset, start: np.datetime64, valid: xr.DataArray) -> list[Field]:
+    grids = {}
+    for grid in run.data_vars.values():
+        if set(columns.axes) <= set(grid.dims) and set(valid.dims) <= set(grid.dims):
+            grids |= {name: level for name, level in _levels(grid, {*columns.axes, *valid.dims}) if name not in grids}
+    values = {name: columns.read(name, grid).reshape(valid.size, -1) for name, grid in grids.items()}
+    for east in [name for name, grid in grids.items() if _called(grid, "x_wind")]:
+        along, north = values.pop(east), east.replace("_u", "_v")
+        if north in values:
+            values[east], values[north] = earth_relative(along, values[north], columns.sample.turn)
+    fields = []
+    for variable, steps in values.items():
+        unit = plain_unit(grids[variable].attrs.get("units"))
+        total = unit in ENERGY or (variable == "rain" and unit not in RAIN_RATES)
+        begins, ends = _periods(run, grids[variable], start, valid, steps if total else None)
+        hours = ((ends - begins) / HOUR.to_numpy())[:, None]
+        if total:
+            steps = np.where(hours > 0, steps / np.maximum(hours, 1e-9) if unit in ENERGY else steps, np.nan)
+        elif unit in RAIN_RATES:
+            steps = steps * np.where(hours > 0, hours, 1)
+        fields += columns.fields(variable, begins, ends, steps)
+    return fields
+
+
+def _levels(grid: xr.DataArray, plain: set) -> Iterator[tuple[str, xr.DataArray]]:
+    """The variables that a grid holds near the ground and on pressure levels."""
+    variable = next((name for name, pattern in NAMES.items() if _called(grid, pattern)), None)
+    if variable is None:
+        return
+    isobars = [level for level in grid.coords.values() if plain_unit(level.attrs.get("units")) in FACTORS["pressure"]]
+    # A file converted from GRIB attaches a single level to its surface variables too.
+    if isobars and (isobars[0].ndim or _called(grid, "t|r|u|v|z|gh")) and variable not in POLLUTANTS:
+        hectopascals = converted("pressure", isobars[0].to_numpy(), isobars[0].attrs["units"], isobars[0].name)
+        for at in np.ndindex(hectopascals.shape):
+            if (name := f"{variable}_{hectopascals[at]:.0f}") in FORECAST:
+                yield name, grid.isel(dict(zip(isobars[0].dims, at, strict=True)))
+    elif variable in FORECAST:
+        yield variable, grid.isel({axis: _lowest(grid[axis]) for axis in grid.dims if axis not in plain})
+
+
+def _lowest(levels: xr.DataArray) -> int:
+    unit, positive = plain_unit(levels.attrs.get("units")), levels.attrs.get("positive")
+    if positive == "down" or unit in FACTORS["pressure"] or _called(levels, "model_level|hybrid"):
+        return int(levels.to_numpy().argmax())
+    if levels.size > 1 and positive != "up" and unit != "m":
+        raise BadFileError(f"it does not say which of its {levels.size} {levels.name} is the ground; keep only one")
+    return int(levels.to_numpy().argmin())
+
+
+def _periods(
+    run: xr.Dataset, grid: xr.DataArray, start: np.datetime64, valid: xr.DataArray, totals: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds say most. Without them, totals that never fall have run since the start, and the rest over a step."""
+    ends = valid.to_numpy().ravel()
+    method = re.search(r"time: (\w+)|$", grid.attrs.get("cell_methods", ""))[1]  # type: ignore[index]
+    bounds = valid.attrs.get("bounds")
+    if bounds in run.variables and method != "point":
+        edges = run[bounds].to_numpy().reshape(-1, 2)
+        return edges[:, 0], edges[:, 1]
+    if totals is None and method != "mean":
+        return ends, ends
+    if totals is not None and method != "sum" and not (np.diff(totals, axis=0) < -1e-3 * np.nanmax(totals)).any():
+        return np.full_like(ends, start), ends
+    return np.append(2 * ends[0] - ends[:2][-1], ends[:-1]), ends

@@ -1,0 +1,198 @@
+"""GRIB files and messages."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryFile
+from threading import Lock
+from typing import IO, Any
+
+import eccodes
+import numpy as np
+import pandas as pd
+
+from ingest.readers.errors import BadFileError, CutShortError
+from ingest.readers.grids.points import Sample, check_cells, sample_grid
+from ingest.readers.grids.quantities import ENERGY, converted, earth_relative, plain_unit
+from ingest.readers.grids.reduction import Field, Part
+from ingest.vocabulary.variables import POLLUTANTS
+from ingest.vocabulary.windows import HOUR
+
+# By ecCodes' short name, at the ground or up to 10 m above it.
+NEAR_GROUND = {
+    "2t": "temperature",
+    "2d": "dew_point",
+    "2r": "humidity",
+    "10u": "wind_u",
+    "10v": "wind_v",
+    "sp": "pressure",
+    "tp": "rain",
+    **dict.fromkeys(("blh", "hpbl"), "mixing_height"),
+    **dict.fromkeys(("sdswrf", "dswrf", "avg_sdswrf", "ssrd"), "radiation"),
+    **dict.fromkeys(("pm2p5", "pmtf"), "pm25"),
+    "pm10": "pm10",
+}
+# The same short names serve at screen height, as KMA's 1.5 m, and on pressure levels.
+AT_SCREEN = {"t": "temperature", "dpt": "dew_point", "r": "humidity"}
+ON_LEVELS = {"gh": "height", "z": "height", "t": "temperature", "r": "humidity", "u": "wind_u", "v": "wind_v"}
+# ecCodes has no name for NCEP's own number for the boundary layer's height.
+NCEP_MIXING_HEIGHT = ("kwbc", 0, 3, 196)
+
+MODELS = {("kwbc", 81): "gfs", ("kwbc", 96): "gfs", ("kwbc", 84): "nam"}
+CENTRES = {"ecmf": "ifs", "rksl": "kma", "rjtd": "jma", "edzw": "icon"}
+NO_VALUE = 9.999e20
+
+_samples: dict[tuple, Sample] = {}
+_switch, _searching = Lock(), Lock()
+
+
+def grib_fields(data: bytes, points: pd.DataFrame) -> list[Field]:
+    """The fields of whole messages, as a feed downloads them."""
+    with TemporaryFile() as file:
+        file.write(data)
+        try:
+            return [field for part in _parts(file, points) for field in part.fields]
+        except EOFError as error:
+            raise CutShortError(f"The GRIB data is cut short or damaged ({error}).") from None
+
+
+def read_parts(path: Path, points: pd.DataFrame) -> Iterator[Part]:
+    with path.open("rb") as file:
+        yield from _parts(file, points)
+
+
+def run_of(path: Path) -> tuple[str, pd.Timestamp]:
+    with path.open("rb") as file, closing(_messages(file)) as messages:
+        message = next(messages)
+        return _model(message, None), _time(message, "data")
+
+
+def _parts(file: IO[bytes], points: pd.DataFrame) -> Iterator[Part]:
+    groups = defaultdict(list)
+    samples = {}
+    try:
+        with closing(_messages(file)) as messages:
+            for message in messages:
+                grid = _get(message, "md5GridSection")
+                samples[grid] = samples.get(grid) or _sample(message, points)
+                if variable := _variable(message):
+                    turned = variable.startswith("wind") and _get(message, "uvRelativeToGrid")
+                    key = _model(message, variable), _time(message, "data"), grid, bool(turned)
+                    groups[key].append(_field(message, variable, samples[grid]))
+    except eccodes.CodesInternalError as error:
+        raise EOFError(error) from None
+    for (model, start, grid, turned), fields in groups.items():
+        yield Part(model, start, samples[grid].spacing_km, _turned(fields, samples[grid]) if turned else fields)
+
+
+def _messages(file: IO[bytes]) -> Any:
+    # Where one message may hold several fields, ecCodes takes a file that breaks off for one that ends.
+    file.seek(max(file.seek(0, 2) - 4096, 0))
+    if not file.read().rstrip(b"\0\r\n ").endswith(b"7777"):
+        raise EOFError("its last message has no end")
+    with open(file.fileno(), "rb", buffering=0, closefd=False) as raw:
+        raw.seek(0)
+        try:
+            while (message := _next_message(raw)) is not None:
+                try:
+                    yield message
+                finally:
+                    eccodes.codes_release(message)
+        finally:
+            with _switch:
+                eccodes.codes_grib_multi_support_reset_file(raw)
+
+
+def _next_message(file: IO[bytes]) -> int | None:
+    """NCEP packs both wind components into one message, and ecCodes' switch for that is shared by all threads."""
+    with _switch:
+        eccodes.codes_grib_multi_support_on()
+        try:
+            return eccodes.codes_grib_new_from_file(file)
+        except eccodes.CodesInternalError as error:
+            raise EOFError(error) from None
+        finally:
+            eccodes.codes_grib_multi_support_off()
+
+
+def _get(message: int, key: str, kind: type | None = None) -> Any:
+    return eccodes.codes_get(message, key, kind) if eccodes.codes_is_defined(message, key) else None
+
+
+def _variable(message: int) -> str | None:
+    name, place, level = (_get(message, key) for key in ("shortName", "typeOfLevel", "level"))
+    if _get(message, "perturbationNumber") or _get(message, "stepType") not in ("instant", "avg", "accum"):
+        return None
+    if place == "isobaricInhPa":
+        return f"{ON_LEVELS[name]}_{level}" if name in ON_LEVELS and level in (850, 925) else None
+    number = tuple(_get(message, key) for key in ("centre", "discipline", "parameterCategory", "parameterNumber"))
+    if number == NCEP_MIXING_HEIGHT:
+        return "mixing_height"
+    if place == "heightAboveGround" and level <= 2 and name in AT_SCREEN:
+        return AT_SCREEN[name]
+    return NEAR_GROUND.get(name) if place in ("surface", "heightAboveGround") and level <= 10 else None
+
+
+def _model(message: int, variable: str | None) -> str:
+    centre = _get(message, "centre", str)
+    if centre == "ecmf" and (variable in POLLUTANTS or _get(message, "marsClass") == "mc"):
+        return "cams"
+    return MODELS.get((centre, _get(message, "generatingProcessIdentifier"))) or CENTRES.get(centre, centre)
+
+
+def _time(message: int, kind: str) -> pd.Timestamp:
+    return pd.Timestamp(f"{_get(message, kind + 'Date')}T{_get(message, kind + 'Time'):04d}")
+
+
+def _sample(message: int, points: pd.DataFrame) -> Sample:
+    """A feed brings the same million cells with every step, so they are searched once."""
+    key = _get(message, "md5GridSection"), *points.itertuples(index=False)
+    with _searching:
+        if key not in _samples:
+            _samples.clear()
+            _samples[key] = _search(message, points)
+        return _samples[key]
+
+
+def _search(message: int, points: pd.DataFrame) -> Sample:
+    check_cells(_get(message, "numberOfDataPoints"))
+    if _get(message, "Ni") is None or eccodes.codes_is_missing(message, "Ni"):
+        raise BadFileError(f"its {_get(message, 'gridType')} grid has no rows and columns; regrid it to lat-lon")
+    sample = sample_grid(_array(message, "latitudes"), _array(message, "longitudes"), points)
+    return replace(sample, turn=sample.turn + np.pi * _get(message, "iScansNegatively"))
+
+
+def _array(message: int, key: str) -> np.ndarray:
+    order: Any = "F" if _get(message, "jPointsAreConsecutive") else "C"
+    return eccodes.codes_get_array(message, key).reshape((_get(message, "Nj"), _get(message, "Ni")), order=order)
+
+
+def _field(message: int, variable: str, sample: Sample) -> Field:
+    eccodes.codes_set(message, "missingValue", NO_VALUE)
+    values = _array(message, "values")[sample.rows, sample.columns]
+    unit = "m" if variable == "mixing_height" else _get(message, "units")
+    values = converted(variable, np.where(values == NO_VALUE, np.nan, values), unit, _get(message, "shortName"))
+    begin = end = _time(message, "validity")
+    energy = plain_unit(unit) in ENERGY
+    if _get(message, "stepType") != "instant":
+        eccodes.codes_set(message, "stepUnits", "m")
+        begin = _time(message, "data") + pd.Timedelta(minutes=_get(message, "startStep", int))
+    elif variable == "rain" or energy:
+        # ECMWF labels its totals since the start as instants.
+        begin = _time(message, "data")
+    if begin == end and (variable == "rain" or energy):
+        values = values * np.nan
+    return Field(variable, begin, end, sample.regions, values / ((end - begin) / HOUR or 1) if energy else values)
+
+
+def _turned(fields: list[Field], sample: Sample) -> list[Field]:
+    """A component without its partner cannot be turned, and is left out."""
+    at = {(field.variable, field.begin, field.end): field for field in fields}
+    turned = []
+    for along in fields:
+        if "_u" in along.variable and (across := at.get((along.variable.replace("_u", "_v"), along.begin, along.end))):
+            east, north = earth_relative(along.values, across.values, sample.turn)
+            turned += [replace(along, values=east), replace(across, values=north)]
+    return turned

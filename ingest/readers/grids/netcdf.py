@@ -1,0 +1,53 @@
+"""Which convention a NetCDF file follows."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+import pandas as pd
+import xarray as xr
+
+from ingest.readers.errors import BadFileError
+from ingest.readers.grids import cf, cmaq, wrf
+from ingest.readers.grids.points import check_cells
+from ingest.readers.grids.reduction import Part
+
+# The first convention whose mark is among a file's attributes or variables reads it; any other file is taken for CF.
+CONVENTIONS = {"GDTYP": cmaq, "XLAT": wrf}
+
+
+def read_parts(path: Path, points: pd.DataFrame) -> Iterator[Part]:
+    with _opened(path) as (convention, dataset):
+        yield from convention.read_parts(dataset, points)
+
+
+def run_of(path: Path) -> tuple[str | None, pd.Timestamp | None]:
+    with _opened(path) as (convention, dataset):
+        return convention.run_of(dataset)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[ModuleType, xr.Dataset]]:
+    with path.open("rb") as file:
+        # The NetCDF library reads the missing end of a classic file as zeros, where SciPy notices.
+        engine = "scipy" if file.read(4) in (b"CDF\x01", b"CDF\x02") else "netcdf4"
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            dataset = xr.open_dataset(path, engine=engine, decode_times=False, create_default_indexes=False)
+        except (OSError, ValueError, TypeError, IndexError, KeyError) as error:
+            raise EOFError(getattr(error, "strerror", None) or "not whole NetCDF") from None
+        dataset.encoding["source"] = path.name
+        try:
+            with dataset:
+                check_cells(max((pd.Series(grid.shape[-2:]).prod() for grid in dataset.variables.values()), default=0))
+                marks = dataset.attrs.keys() | dataset.variables.keys()
+                yield next((module for mark, module in CONVENTIONS.items() if mark in marks), cf), dataset
+        except RuntimeError as error:
+            raise EOFError(error) from None
+        except KeyError as error:
+            raise BadFileError(f"it lacks {str(error).split('. ')[0]}, which its convention needs") from None
+        except (ValueError, IndexError) as error:
+            cause = str(error).splitlines()[0]
+            raise BadFileError(f"its times or dimensions do not follow its convention ({cause})") from None

@@ -1,0 +1,81 @@
+"""The files of a model run as nwp batches."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from ingest.archive.batches import Batch
+from ingest.readers.errors import BadFileError
+from ingest.readers.grids.points import sampling_points
+from ingest.readers.grids.reduction import Part, reduce_run
+from ingest.readers.options import Options
+from ingest.readers.packing import check_size, naming
+
+
+def read_runs(paths: Sequence[Path], options: Options) -> Iterator[Batch]:
+    """Files with the same model and start are one run; so are all of a model's, once their availability is given."""
+    points = sampling_points(options.geography, options.stations)
+    runs: dict[tuple[str, pd.Timestamp], list[Part]] = defaultdict(list)
+    for done, path in enumerate(paths):
+        with _reading(path):
+            check_size("it", path.stat().st_size, options.limits.file)
+            parts = [part for part in _format(path)[1](path, points) if part.fields]
+            if not parts:
+                raise BadFileError("it holds no forecast variable that Dustcast uses; docs/formats.md lists them")
+        for part in parts:
+            runs[options.model or part.model or _leading_word(path), options.available or part.start].append(part)
+        options.progress(done + 1, len(paths))
+    batches = [_batch(model, parts, options) for (model, _), parts in runs.items()]
+    if not any(len(batch.rows) for batch in batches):
+        raise BadFileError(
+            f"{paths[0]}: its steps cover no six-hour window. Import all files of the run at once, with steps at "
+            "most six hours apart."
+        )
+    yield from (batch for batch in batches if len(batch.rows))
+
+
+def run_of(path: Path) -> tuple[str, pd.Timestamp | None]:
+    """The model and the start, if the file gives one, from its header alone."""
+    with _reading(path):
+        model, start = _format(path)[0](path)
+    return model or _leading_word(path), start
+
+
+def _batch(model: str, parts: list[Part], options: Options) -> Batch:
+    start = min(part.start for part in parts)
+    available = options.available or start + options.model_delays.get(model, options.delay)
+    # Where nested domains overlap, the finest comes last and counts.
+    nested = sorted(parts, key=lambda part: (-round(part.spacing_km), part.start))
+    return reduce_run(
+        (field for part in nested for field in part.fields), model=model, start=start, available=available
+    )
+
+
+def _format(path: Path) -> tuple[Callable, Callable[[Path, pd.DataFrame], Iterator[Part]]]:
+    """Either library takes a good part of a second to load, so only the one that is needed does."""
+    with path.open("rb") as file:
+        if file.read(4) == b"GRIB":
+            from ingest.readers.grids import grib
+
+            return grib.run_of, grib.read_parts
+    from ingest.readers.grids import netcdf
+
+    return netcdf.run_of, netcdf.read_parts
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    with naming(path):
+        try:
+            yield
+        except BadFileError as error:
+            raise BadFileError(f"{path}: {str(error).rstrip('.')}.") from None
+
+
+def _leading_word(path: Path) -> str:
+    word = re.search(r"[^\W\d_]+", path.stem)
+    return word[0].lower() if word else "gridded"
