@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 import sys
@@ -6,10 +7,15 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from service.environment import tame_libraries
 from service.settings import load_settings
+
+tame_libraries()
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 hypothesis_settings.load_profile("seeded")
+
+QUICK_TRAINING = {"DUSTCAST_TRAINING__EPOCHS": "8"}
 
 for name in [name for name in os.environ if name.startswith("DUSTCAST_") and name != "DUSTCAST_DATA"]:
     del os.environ[name]
@@ -45,3 +51,16 @@ def run_dustcast(home, *arguments, fails=False, env=None):
 @pytest.fixture
 def dustcast(home):
     return lambda *arguments, **options: run_dustcast(home, *arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def demo_home(tmp_path_factory, worker_id):
+    """A small simulated home with a live version and two weeks of issues, made once. Copy it before writing."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "demo"
+    with folder.with_suffix(".lock").open("a+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (printed := folder.with_suffix(".out")).exists():
+            result = run_dustcast(folder, "demo", "--once", "--stations", 57, "--days", 240, env=QUICK_TRAINING)
+            printed.write_text(result.stdout)
+    return folder

@@ -1,6 +1,5 @@
 """The `dustcast` command."""
 
-import os
 import sqlite3
 import sys
 from pathlib import Path
@@ -12,6 +11,7 @@ from ingest.vocabulary.errors import DustcastError
 from registry.errors import RegistryError
 from service.cli import archive, daemon, demo, feeds, fill, forecast, hindcast, maps, registry, verify
 from service.cli.options import DEFAULT_HOME
+from service.environment import tame_libraries
 from service.logs import start_logging
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -45,7 +45,7 @@ def choose_home(
 
 
 def main() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    tame_libraries()
     start_logging()
     try:
         app(prog_name="dustcast")

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -33,7 +32,7 @@ def write_tables(network: Network, start: pd.Timestamp, end: pd.Timestamp, folde
     return [folder / f"{name}.csv" for name in tables]
 
 
-def advance(settings: Settings, cycle: pd.Timestamp, *, progress: Callable[[float, float], None] | None = None) -> None:
+def advance(settings: Settings, cycle: pd.Timestamp) -> None:
     """Import what the simulated home's network has measured and forecast since its newest hour."""
     size = json.loads((settings.home / SIMULATED_MARK).read_text(encoding="utf-8"))
     network, end = Network(settings.geography, size["stations"], size["seed"]), cycle.floor(HOUR)
@@ -44,5 +43,3 @@ def advance(settings: Settings, cycle: pd.Timestamp, *, progress: Callable[[floa
             for path in write_tables(network, first, last, Path(folder)):
                 import_file(settings, path)
         refresh(settings)
-        if progress:
-            progress((last - start) / DAY, (end - start) / DAY)
