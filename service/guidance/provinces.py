@@ -62,16 +62,15 @@ def midnight_before(at: pd.Timestamp) -> pd.Timestamp:
     return day_of(at.floor(HOUR) + HOUR) - DAY
 
 
-def assess(means: HourlyMeans, rows: pd.DataFrame, geography: Geography, at: pd.Timestamp) -> list[Province]:
+def assess(means: HourlyMeans, rows: pd.DataFrame | None, geography: Geography, at: pd.Timestamp) -> list[Province]:
     """Guidance at a clock time, from the hourly means up to it and the forecast rows of the issue then in force."""
     midnight = midnight_before(at)
     decided = midnight + DECIDING_HOURS * HOUR
     today = means.hours > midnight
     deciding = today & (means.hours <= decided)
     bounds = {variable: level_bounds(means.values[variable], THRESHOLDS[variable]) for variable in THRESHOLDS}
-    days = rows[(rows["period"] == "day") & (rows["end"] == midnight + 2 * DAY)]
     order = list(geography.regions)
-    tomorrow = days.set_index("region").reindex(order)[["pm25", "p_over_50", "p_very_bad"]].to_numpy(float)
+    tomorrow = _forecast_day(rows, midnight + 2 * DAY, order)
 
     def of_province(province: str, regions: list[str]) -> Province:
         columns = [order.index(region) for region in regions]
@@ -105,6 +104,14 @@ def assess(means: HourlyMeans, rows: pd.DataFrame, geography: Geography, at: pd.
     for key, region in geography.regions.items():
         provinces.setdefault(region.province, []).append(key)
     return [of_province(province, regions) for province, regions in provinces.items()]
+
+
+def _forecast_day(rows: pd.DataFrame | None, end: pd.Timestamp, regions: list[str]) -> NDArray[np.float64]:
+    """Each region's PM2.5 and its chances of over 50 and over 75."""
+    if rows is None:
+        return np.full((len(regions), 3), np.nan)
+    day = rows.loc[(rows["period"] == "day") & (rows["end"] == end), ["region", "pm25", "p_over_50", "p_very_bad"]]
+    return day.set_index("region").reindex(regions).to_numpy(float)
 
 
 def _station_mean(values: NDArray[np.float64], stations: NDArray[np.float64]) -> tuple[float, int]:

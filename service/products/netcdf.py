@@ -47,8 +47,9 @@ def write_netcdf(issue: Issue, geography: Geography, path: Path) -> None:
         issued = np.float64(to_seconds(issue.issued))
         _add(file, "forecast_reference_time", (), issued, standard_name="forecast_reference_time", **CLOCK)
         _add_regions(file, issue, geography)
+        rows = issue.rows[issue.rows["region"].isin(geography.regions)]
         for period, axis, prefix in (("6h", "time", ""), ("day", "day", "day_")):
-            _add_period(file, issue.rows[issue.rows["period"] == period], list(geography.regions), axis, prefix)
+            _add_period(file, rows[rows["period"] == period], list(geography.regions), axis, prefix)
 
 
 def _add_regions(file: netCDF4.Dataset, issue: Issue, geography: Geography) -> None:

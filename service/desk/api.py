@@ -1,0 +1,228 @@
+"""The routes of the JSON API."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from fastapi import APIRouter, Query
+from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+
+from ingest.archive.database import snapshot
+from ingest.archive.hours import read_hours
+from ingest.archive.regional import read_regional
+from ingest.archive.stations import read_stations
+from ingest.archive.store import open_archive
+from ingest.vocabulary.variables import FILL_METHODS, FLAGS
+from ingest.vocabulary.windows import DAY, HOUR, WINDOW, format_time, from_seconds, now
+from service.desk import measurements, schemas, standing
+from service.desk.parameters import Home, Time, absence, find_issue, refusal, require_known
+from service.ledger.feeds import feed_states
+from service.ledger.issues import HEAD, Issue, list_issues, read_issue
+from service.ledger.outcomes import rolling_skill
+from service.ledger.runs import job_states
+from service.products.bulletin import bulletin
+from service.products.folders import issue_folder
+from service.settings import Settings
+from service.tables import to_csv, to_json
+
+router = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Refusal, "description": "The cause"}})
+
+MOST_VALUES = 20_000
+CODED = {"_flag": FLAGS, "_method": FILL_METHODS}
+
+
+@router.get("/forecasts/latest", response_model=list[schemas.ForecastRow])
+def latest_forecasts(settings: Home, asked: Annotated[schemas.ForecastsAsked, Query()]) -> Response:
+    """The forecast rows of the newest issue."""
+    if asked.revision is not None:
+        raise refusal("revision: ask for it together with its issue time, at /api/forecasts/{issued}.")
+    return past_forecasts(settings, None, asked)
+
+
+@router.get("/forecasts/{issued}", response_model=list[schemas.ForecastRow])
+def past_forecasts(settings: Home, issued: Time, asked: Annotated[schemas.ForecastsAsked, Query()]) -> Response:
+    """The forecast rows of one issue."""
+    rows = _of_regions(settings, find_issue(settings, issued, asked.revision).public_rows, asked.region)
+    return _table(rows[rows["period"] == asked.period] if asked.period else rows, asked)
+
+
+@router.get("/issues", response_model=list[schemas.IssueHead])
+def issues(settings: Home, asked: Annotated[schemas.IssuesAsked, Query()]) -> Response:
+    """Each revision of each issue, newest first."""
+    _require_order(asked.start, asked.end)
+    return _table(list_issues(settings, asked.start, asked.end, limit=asked.limit), asked)
+
+
+@router.get("/issues/{issued}", response_model=schemas.IssueFacts)
+def issue_facts(settings: Home, issued: Time, asked: Annotated[schemas.RevisionAsked, Query()]) -> Response:
+    """One issue's marks, notes and explanations."""
+    issue = find_issue(settings, issued, asked.revision)
+    explanations = json.loads(to_json(issue.explanations))
+    return JSONResponse(_head(issue) | {"notes": issue.notes, "reasons": issue.reasons, "explanations": explanations})
+
+
+@router.get("/issues/{issued}/bulletin", response_class=PlainTextResponse)
+def issue_bulletin(settings: Home, issued: Time, asked: Annotated[schemas.BulletinAsked, Query()]) -> str:
+    """One issue as a short text."""
+    return bulletin(find_issue(settings, issued, asked.revision), settings.geography, asked.lang)
+
+
+@router.get("/issues/{issued}/forecast.nc", response_class=FileResponse)
+def issue_netcdf(settings: Home, issued: Time, asked: Annotated[schemas.RevisionAsked, Query()]) -> Response:
+    """One issue as CF NetCDF."""
+    issue = find_issue(settings, issued, asked.revision)
+    folder = issue_folder(settings, issue.issued, issue.revision)
+    if not (folder / "forecast.nc").exists():
+        raise absence(f"This issue has no files; its rows are at /api/forecasts/{format_time(issue.issued)}.")
+    return FileResponse(
+        folder / "forecast.nc", media_type="application/x-netcdf", filename=f"dustcast-{folder.name}.nc"
+    )
+
+
+@router.get("/guidance", response_model=schemas.Guidance)
+def guidance(settings: Home, asked: Annotated[schemas.GuidanceAsked, Query()]) -> Response:
+    """Each province against the emergency-measure criteria and the advisory thresholds."""
+    at = asked.at or now()
+    issue = standing.issue_in_force(settings, at)
+    provinces = measurements.guidance_at(settings, issue and issue.rows, at)
+    return JSONResponse(
+        {
+            "at": format_time(at),
+            "issued": issue and format_time(issue.issued),
+            "marks": issue.marks if issue else ["simulated"] * settings.simulated,
+            "provinces": [asdict(province) for province in provinces],
+        }
+    )
+
+
+@router.get("/observations", response_model=list[schemas.Observation])
+def observations(settings: Home, asked: Annotated[schemas.ObservationsAsked, Query()]) -> Response:
+    """Station hours; by default the archive's last day."""
+    variables = list(dict.fromkeys(asked.variable))
+    with open_archive(settings.archive_path, create=False) as db, snapshot(db):
+        listed = read_stations(db)
+        require_known("station", asked.station, listed.index)
+        listed = _of_regions(
+            settings, listed[listed.index.isin(asked.station)] if asked.station else listed, asked.region
+        )
+        span = _bounded_span(settings, asked, HOUR, len(listed) * len(variables))
+        view: Any = "filled" if asked.filled else "raw"
+        hours = read_hours(db, *span, variables=variables, stations=list(listed.index), view=view)
+    return _table(_marked(settings, _tidy(hours, variables)), asked)
+
+
+@router.get("/regional", response_model=list[schemas.RegionalMean])
+def regional(settings: Home, asked: Annotated[schemas.RegionalAsked, Query()]) -> Response:
+    """Means of each region's urban stations; by default the archive's last day."""
+    require_known("region", asked.region, settings.geography.regions)
+    regions, variables = (
+        list(dict.fromkeys(names)) for names in (asked.region or settings.geography.regions, asked.variable)
+    )
+    period = HOUR if asked.period == "1h" else WINDOW
+    span = _bounded_span(settings, asked, period, len(regions) * len(variables))
+    with open_archive(settings.archive_path, create=False) as db, snapshot(db):
+        series: Any = "input" if asked.filled else "measured"
+        means = read_regional(db, *span, regions, variables=variables, period=period, series=series)
+    return _table(_marked(settings, _tidy(means, variables)), asked)
+
+
+@router.get("/stations", response_model=list[schemas.Station])
+def stations(settings: Home, asked: Annotated[schemas.RegionsAsked, Query()]) -> Response:
+    """Every station, and how it reported over the archive's last day."""
+    require_known("region", asked.region, settings.geography.regions)
+    return _table(_marked(settings, measurements.station_day(settings, asked.region).stations), asked)
+
+
+@router.get("/regions", response_model=list[schemas.Region])
+def regions(settings: Home, asked: Annotated[schemas.TableAsked, Query()]) -> Response:
+    """The regions and their official names."""
+    rows = pd.DataFrame([{"region": key, **asdict(region)} for key, region in settings.geography.regions.items()])
+    return _table(rows.drop(columns="addresses"), asked)
+
+
+@router.get("/scores", response_model=list[schemas.Score])
+def scores(settings: Home, asked: Annotated[schemas.ScoresAsked, Query()]) -> Response:
+    """Running skill of the operational issues."""
+    rows = rolling_skill(settings, asked.days)
+    rows = rows if len(rows) else pd.DataFrame(columns=list(schemas.Score.model_fields))
+    return _table(_marked(settings, _of_regions(settings, rows, asked.region, also=["all"])), asked)
+
+
+@router.get("/versions", response_model=list[standing.Version])
+def versions(settings: Home, asked: Annotated[schemas.TableAsked, Query()]) -> Response:
+    """The live and the newest versions of each kind of model."""
+    return _table(_marked(settings, pd.DataFrame(standing.newest_versions(settings)[0], dtype=object)), asked)
+
+
+@router.get("/status", response_model=schemas.Status)
+def status(settings: Home) -> Response:
+    """The newest issue, the feeds and the scheduled jobs."""
+    issue = read_issue(settings)
+    overdue, newest = standing.overdue(settings, issue), measurements.newest_hour(settings)
+    return JSONResponse(
+        {
+            "time": format_time(now()),
+            "simulated": settings.simulated,
+            "issue": issue and _head(issue),
+            "overdue": overdue and format_time(overdue),
+            "newest_observation": newest and format_time(newest),
+            "feeds": [_timed(asdict(feed), "last_success", "newest") for feed in feed_states(settings)],
+            "jobs": [_timed(job._asdict(), "last_success", "last_finished") for job in job_states(settings)],
+        }
+    )
+
+
+def _table(rows: pd.DataFrame, asked: schemas.TableAsked) -> Response:
+    if asked.format == "csv":
+        return Response(to_csv(rows), media_type="text/csv")
+    return Response(to_json(rows), media_type="application/json")
+
+
+def _marked(settings: Settings, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(simulated=True) if settings.simulated else rows
+
+
+def _head(issue: Issue) -> dict[str, Any]:
+    times = {"issued": format_time(issue.issued), "made": format_time(issue.made)}
+    return {name: getattr(issue, name) for name in (*HEAD, "marks")} | times
+
+
+def _timed(state: dict[str, Any], *seconds: str) -> dict[str, Any]:
+    return state | {name: format_time(from_seconds(state[name])) for name in seconds if state[name] is not None}
+
+
+def _of_regions(settings: Settings, rows: pd.DataFrame, asked: list[str], also: Any = ()) -> pd.DataFrame:
+    require_known("region", asked, [*settings.geography.regions, *also])
+    return rows[rows["region"].isin(asked)] if asked else rows
+
+
+def _require_order(start: pd.Timestamp | None, end: pd.Timestamp | None) -> None:
+    if start and end and start >= end:
+        raise refusal("from is after to; swap them.")
+
+
+def _bounded_span(
+    settings: Settings, asked: schemas.SpanAsked, period: pd.Timedelta, series: int
+) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """An open end is the archive's newest hour, and an open start is a day before the end."""
+    _require_order(asked.start, asked.end)
+    end = asked.end or measurements.newest_hour(settings) or now()
+    start = min(asked.start or end - DAY, end)
+    values = ((end - start) // period) * max(series, 1)
+    if values > MOST_VALUES:
+        raise refusal(
+            f"That is {values:,} values, and one answer holds {MOST_VALUES:,}; "
+            "narrow from, to, region or variable, or use `dustcast export`."
+        )
+    return start, end
+
+
+def _tidy(values: xr.Dataset, variables: list[str]) -> pd.DataFrame:
+    rows = values.reset_coords(drop=True).to_dataframe().dropna(subset=variables, how="all").swaplevel().reset_index()
+    for suffix, names in CODED.items():
+        for column in rows.filter(like=suffix):
+            rows[column] = np.array([None, *names[1:]])[rows[column]]
+    return rows

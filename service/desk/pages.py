@@ -1,0 +1,182 @@
+"""The routes of the pages."""
+
+from typing import Literal
+
+import pandas as pd
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, Response
+
+from ingest.vocabulary.windows import HOUR, now
+from service.desk import measurements, standing
+from service.desk.overview import issue_view, past_issues
+from service.desk.parameters import End, Home, Revision, RollingDays, Time, absence, find_issue, require_known
+from service.desk.region import region_view
+from service.desk.rendering import render, templates
+from service.guidance.advisories import THRESHOLDS
+from service.guidance.provinces import DECIDING_HOURS, midnight_before
+from service.ledger.feeds import feed_states
+from service.ledger.issues import Issue, list_issues, read_issue
+from service.ledger.outcomes import ROLLING_DAYS, rolling_skill
+from service.ledger.runs import job_states
+from service.products.folders import issue_folder
+from service.settings import Settings
+
+router = APIRouter(include_in_schema=False)
+
+STATIONS_SHOWN = 50
+EVENTS_SHOWN = 20
+# An hour's readings arrive within the next hour, and some a poll later.
+FRESH = 3 * HOUR
+
+
+@router.get("/")
+def front(request: Request, settings: Home) -> Response:
+    issue = read_issue(settings)
+    return render(request, "empty") if issue is None else _issue_page(request, settings, issue, newest=True)
+
+
+@router.get("/issues/{issued}")
+def past_issue(request: Request, settings: Home, issued: Time, revision: Revision | None = None) -> Response:
+    return _issue_page(request, settings, find_issue(settings, issued, revision), newest=False)
+
+
+@router.get("/issues")
+def issues(request: Request, settings: Home, until: End = None) -> Response:
+    found = past_issues(settings, until)
+    older = bool(found) and len(list_issues(settings, end=found[-1]["issued"] - HOUR, limit=1)) > 0
+    return render(request, "issues", issues=found, until=until, older=older)
+
+
+@router.get("/regions/{region}")
+def one_region(
+    request: Request, settings: Home, region: str, issued: Time = None, revision: Revision | None = None
+) -> Response:
+    require_known("region", [region], settings.geography.regions)
+    issue = read_issue(settings) if issued is None else find_issue(settings, issued, revision)
+    view = region_view(settings, region, issue, issue.issued if issue else now())
+    overdue = standing.overdue(settings, issue) if issue and issued is None else None
+    return render(request, "region", region=region, issue=issue, newest=issued is None, overdue=overdue, **view)
+
+
+@router.get("/guidance")
+def guidance(request: Request, settings: Home, at: Time = None) -> Response:
+    time = at or now()
+    issue = standing.issue_in_force(settings, time)
+    return render(
+        request,
+        "guidance",
+        at=time,
+        newest=at is None,
+        issue=issue,
+        overdue=standing.overdue(settings, issue) if issue and at is None else None,
+        provinces=measurements.guidance_at(settings, issue and issue.rows, time),
+        today=midnight_before(time),
+        deciding_hours=DECIDING_HOURS,
+        thresholds=THRESHOLDS,
+    )
+
+
+@router.get("/skill")
+def skill(
+    request: Request,
+    settings: Home,
+    days: RollingDays = ROLLING_DAYS[0],
+    horizon: Literal["today", "tomorrow", "day_after", "6h"] = "tomorrow",
+) -> Response:
+    rows = rolling_skill(settings, days)
+    scores = {(row["region"], row["horizon"]): row for row in rows.to_dict("records")}
+    reach = max([1, *rows[rows["region"] == "all"].filter(like="rmse").max().dropna()]) if scores else 1
+    return render(request, "skill", scores=scores, reach=reach, days=days, spans=ROLLING_DAYS, horizon=horizon)
+
+
+@router.get("/stations")
+def stations(request: Request, settings: Home, region: str | None = None) -> Response:
+    chosen = [region] if region else []
+    require_known("region", chosen, settings.geography.regions)
+    day = measurements.station_day(settings, chosen)
+    worst = day.stations.sort_values("measured_hours", kind="stable")
+    worst = worst if region else worst[worst["measured_hours"] < day.states.shape[1]][:STATIONS_SHOWN]
+    hours = [f"{state}_hours" for state in measurements.HOUR_STATES]
+    air = day.stations[day.stations["network"] != "weather"]
+    return render(
+        request,
+        "stations",
+        region=region,
+        end=day.end,
+        stale=day.end is not None and day.end < now() - FRESH,
+        states=measurements.HOUR_STATES,
+        totals=air[hours].groupby(air["region"]).sum().T.to_dict("list"),
+        listed=list(zip(worst.to_dict("records"), day.states[worst.index].tolist(), strict=True)),
+        most=STATIONS_SHOWN,
+    )
+
+
+@router.get("/status")
+def status(request: Request, settings: Home) -> Response:
+    issue = read_issue(settings)
+    return render(
+        request,
+        "status",
+        issue=issue,
+        overdue=standing.overdue(settings, issue),
+        newest_hour=measurements.newest_hour(settings),
+        feeds=feed_states(settings),
+        jobs=job_states(settings),
+    )
+
+
+@router.get("/models")
+def models(request: Request, settings: Home) -> Response:
+    versions, events = standing.newest_versions(settings)
+    timed = [(pd.Timestamp(event.time), event) for event in events[:EVENTS_SHOWN]]
+    return render(request, "models", versions=versions, events=timed)
+
+
+@router.get("/maps")
+def maps(request: Request, settings: Home, variable: str | None = None, hour: str | None = None) -> Response:
+    drawn = standing.drawn_maps(settings)
+    if not drawn and variable is None:
+        return render(request, "maps", drawn=drawn)
+    variable = variable or ("pm25" if "pm25" in drawn else next(iter(drawn)))
+    hours = drawn.get(variable, [])
+    if not hours or (hour and hour not in hours):
+        raise absence("There is no such map; /maps shows the newest.")
+    position = hours.index(hour) if hour else len(hours) - 1
+    nearby = {each: standing.map_time(each) for each in hours[max(position - 12, 0) : position + 13]}
+    return render(request, "maps", drawn=drawn, variable=variable, hour=hours[position], nearby=nearby)
+
+
+@router.get("/maps/{name}")
+def map_file(settings: Home, name: str) -> Response:
+    path = settings.products_path / "maps" / name
+    if not standing.MAP_FILE.fullmatch(name) or not path.is_file():
+        raise absence("There is no such map; /maps shows the newest.")
+    return FileResponse(path)
+
+
+@router.get("/api")
+def description(request: Request) -> Response:
+    return render(request, "api", paths=request.app.openapi()["paths"])
+
+
+@router.get("/desk.css")
+def stylesheet() -> Response:
+    return Response(templates().get_template("desk.css").render(), media_type="text/css")
+
+
+@router.get("/favicon.ico")
+def icon() -> Response:
+    return Response(templates().get_template("icon.svg").render(), media_type="image/svg+xml")
+
+
+def _issue_page(request: Request, settings: Settings, issue: Issue, *, newest: bool) -> Response:
+    return render(
+        request,
+        "issue",
+        issue=issue,
+        newest=newest,
+        overdue=standing.overdue(settings, issue) if newest else None,
+        revisions=sorted(list_issues(settings, issue.issued - HOUR, issue.issued)["revision"]),
+        has_netcdf=(issue_folder(settings, issue.issued, issue.revision) / "forecast.nc").exists(),
+        **issue_view(settings, issue, newest=newest),
+    )

@@ -1,0 +1,75 @@
+"""What a request may ask for. A refusal names the parameter and the cause."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from http import HTTPStatus
+from typing import Annotated, Any
+
+import pandas as pd
+from fastapi import Depends, HTTPException, Request
+from pydantic import AfterValidator, Field, PlainValidator
+
+from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.windows import day_span, format_time, parse_time
+from service.ledger.issues import Issue, read_issue
+from service.ledger.outcomes import ROLLING_DAYS
+from service.settings import Settings
+
+SECOND = pd.Timedelta(seconds=1)
+
+
+def _reading(of_time: Callable[[pd.Timestamp], pd.Timestamp], side: int | None = None) -> PlainValidator:
+    """Reads a time, or with `side` also a date, as that end of its day."""
+
+    def read(text: str) -> pd.Timestamp:
+        try:
+            if side is not None and len(text.strip()) <= len("2026-03-04"):
+                return day_span(text)[side]
+            # An offset that is pasted into a query arrives with a space for its plus sign.
+            return of_time(parse_time(re.sub(r"(:\d\d) (\d\d:\d\d)$", r"\1+\2", text)).floor(SECOND))
+        except DustcastError as error:
+            raise ValueError(str(error)) from None
+
+    return PlainValidator(read, json_schema_input_type=str)
+
+
+def _rolling(days: int) -> int:
+    if days not in ROLLING_DAYS:
+        raise ValueError(f"choose from {', '.join(map(str, ROLLING_DAYS))}")
+    return days
+
+
+async def _settings(request: Request) -> Settings:
+    return request.app.state.settings
+
+
+Time = Annotated[Any, _reading(lambda time: time)]
+Start = Annotated[Any, _reading(lambda time: time - SECOND, side=0)]
+End = Annotated[Any, _reading(lambda time: time, side=1)]
+Revision = Annotated[int, Field(ge=0, le=1_000_000)]
+RollingDays = Annotated[int, AfterValidator(_rolling)]
+Home = Annotated[Settings, Depends(_settings)]
+
+
+def refusal(cause: str) -> HTTPException:
+    return HTTPException(HTTPStatus.UNPROCESSABLE_ENTITY, cause)
+
+
+def absence(cause: str) -> HTTPException:
+    return HTTPException(HTTPStatus.NOT_FOUND, cause)
+
+
+def require_known(kind: str, asked: Iterable[str], known: Collection[str]) -> None:
+    for name in asked:
+        if name not in known:
+            raise absence(f"There is no {kind} {name!r}; /api/{kind}s lists them.")
+
+
+def find_issue(settings: Settings, issued: pd.Timestamp | None, revision: int | None = None) -> Issue:
+    issue = read_issue(settings, issued, revision)
+    if issue is not None:
+        return issue
+    if issued is None:
+        raise absence("Nothing has been issued yet; run `dustcast forecast`.")
+    which = "issue" if revision is None else f"revision {revision}"
+    raise absence(f"There is no {which} for {format_time(issued)}; /api/issues lists them.")

@@ -1,0 +1,72 @@
+"""One region in one issue: what led up to it, what was forecast, and why."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ingest.vocabulary.windows import DAY, HOUR, WINDOW, day_of, window_of
+from service.desk.chart import Chart
+from service.desk.measurements import regional_pm25
+from service.ledger.issues import Issue, issued_rows
+from service.products.outlook import days_of, records
+from service.settings import Settings
+
+LOOKBACK = 3 * DAY
+BASE = "usual level"
+
+
+def region_view(settings: Settings, region: str, issue: Issue | None, at: pd.Timestamp) -> dict[str, Any]:
+    """`at` is the issue's time, or the clock's where nothing has been issued."""
+    rows = None if issue is None else issue.rows[issue.rows["region"] == region]
+    start = window_of(at) - LOOKBACK
+    end = window_of(at) if rows is None or rows.empty else rows["end"].max()
+    hours = {
+        series: regional_pm25(settings, start, end, HOUR, series)[region].shift(freq=-HOUR / 2)
+        for series in ("measured", "input", "measured_count", "input_count")
+    }
+    measured = regional_pm25(settings, start, end)[region]
+    lines = {
+        "hours": hours["measured"],
+        "filled": hours["input"].where(hours["measured"].isna()),
+        "windows": measured.shift(freq=-WINDOW / 2),
+    }
+    counts = hours["input_count"].astype(float)
+    shares = (1 - hours["measured_count"] / counts.where(counts > 0)).dropna()
+    view: dict[str, Any] = {"filled_shares": shares[shares > 0], "earlier": [], "days": [], "windows": [], "why": {}}
+    if issue is not None and rows is not None and len(rows):
+        windows = rows[rows["period"] == "6h"]
+        lines |= {name: _at_middles(windows, name) for name in ("pm25", "q10", "q90", "raw_nwp")}
+        before = issued_rows(settings, at - DAY - HOUR, at - HOUR)
+        before = before[(before["region"] == region) & (before["period"] == "6h")]
+        view |= {
+            "earlier": [_at_middles(each, "pm25") for _, each in before.groupby("issued")],
+            "days": days_of(rows),
+            "windows": [{**row, "measured": measured.get(row["end"])} for row in records(windows)],
+            "why": _why(issue.explanations, region),
+        }
+    drawn = np.concatenate([line.to_numpy(float) for line in [*lines.values(), *view["earlier"]]])
+    # The limit of bad stays in view on the cleanest day.
+    chart = Chart(start, end, np.fmax.reduce(drawn, initial=settings.geography.limits["pm25"][1] + 5))
+    return view | {"chart": chart, "lines": {name: line for name, line in lines.items() if line.notna().any()}}
+
+
+def _at_middles(windows: pd.DataFrame, column: str) -> pd.Series:
+    return pd.Series(windows[column].to_numpy(float), pd.DatetimeIndex(windows["end"]) - WINDOW / 2).sort_index()
+
+
+def _why(explanations: pd.DataFrame, region: str) -> dict[str, Any]:
+    """Each group of inputs' mean effect on each day's forecast windows, strongest first."""
+    if explanations.empty or (rows := explanations[explanations["region"] == region]).empty:
+        return {}
+    starts = day_of(pd.DatetimeIndex(rows["end"])) - DAY
+    effects = rows["effect"].groupby([rows["group"].to_numpy(object), starts]).mean().unstack()
+    pushes = effects.drop(BASE)
+    order = pushes.abs().max(axis=1).sort_values(ascending=False)
+    return {
+        "days": list(effects.columns),
+        "base": effects.loc[BASE].tolist(),
+        "pushes": {group: pushes.loc[group].tolist() for group in order.index},
+        "reach": max(order.max(), 1),
+        "totals": effects.sum().tolist(),
+    }

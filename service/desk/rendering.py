@@ -1,0 +1,81 @@
+"""Templates, and how they write numbers."""
+
+from functools import cache
+from http import HTTPStatus
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import pandas as pd
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ingest.vocabulary.grades import GRADE_COLOURS, GRADES, grade_name
+from ingest.vocabulary.windows import DAY, HOUR, format_time, from_seconds, to_korean
+from service.language import CODES, Code, Language
+from service.products.outlook import WARNINGS, percent, whole
+
+NOTHING = "–"
+COOKIE = "dustcast-language"
+
+
+def render(request: Request, page: str, *, status: int = HTTPStatus.OK, **view: Any) -> HTMLResponse:
+    settings = request.app.state.settings
+    code = _language_of(request)
+    limits = settings.geography.limits["pm25"]
+    other = next(each for each in CODES if each != code)
+    text = (
+        templates()
+        .get_template(f"{page}.html")
+        .render(
+            view,
+            _=Language(code, settings.geography),
+            page=page,
+            regions=settings.geography.regions,
+            limits=limits,
+            grade_of=lambda value: grade_name(value, limits),
+            simulated=settings.simulated,
+            other_language="?" + urlencode({**request.query_params, "lang": other}),
+        )
+    )
+    response = HTMLResponse(text, status)
+    if "lang" in request.query_params:
+        response.set_cookie(COOKIE, code, max_age=int((365 * DAY).total_seconds()), httponly=True)
+    return response
+
+
+@cache
+def templates() -> Environment:
+    loader = FileSystemLoader(Path(__file__).with_name("templates"))
+    environment = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"GRADES": GRADES, "COLOURS": GRADE_COLOURS, "WARNINGS": WARNINGS, "HOUR": HOUR}
+    environment.tests["known"] = pd.notna
+    environment.filters |= {
+        "whole": lambda value: NOTHING if pd.isna(value) else f"{whole(value):.0f}",
+        "number": lambda value, form=".1f": NOTHING if pd.isna(value) else format(value, form).replace("-", "−"),
+        "chance": lambda value: NOTHING if pd.isna(value) else percent(value),
+        "change": lambda new, old: int(whole(new) - whole(old)),
+        "stamp": lambda time: format_time(time).removesuffix("+09:00"),
+        "hours": lambda start: f"{to_korean(start).hour:02}–{to_korean(start).hour + 6:02}",
+        "date": lambda time, language: language.date(time),
+        "region": lambda key, language: language.region(key),
+        "numbered": lambda values: list(enumerate(values)),
+        "from_seconds": from_seconds,
+        "runs": lambda values: [(value, len(list(run))) for value, run in groupby(values)],
+    }
+    return environment
+
+
+def _language_of(request: Request) -> Code:
+    """The one asked for, else the one last asked for, else the browser's."""
+    wishes = (request.query_params.get("lang"), request.cookies.get(COOKIE), request.headers.get("accept-language"))
+    return next((code for wish in wishes for code in CODES if wish and wish.startswith(code)), "en")
