@@ -14,7 +14,7 @@ from ingest.readers.errors import NeedsStationsError
 from ingest.readers.options import Options
 from ingest.readers.repeats import without_repeats
 from ingest.readers.sheets import Sheet
-from ingest.readers.stations import KOREAN_NETWORKS, observed, positions, station_id
+from ingest.readers.stations import KOREAN_NETWORKS, numbered, observed, positions
 from ingest.vocabulary.variables import POLLUTANTS, UNITS
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,8 @@ STATION_FACTS = {
 
 def read_confirmed(sheet: Sheet, options: Options) -> Iterator[Batch]:
     """최종확정자료: the reviewed hours of every station."""
+    if sheet.find({f"{name} {UNITS[key]}": key for key, names in KOREAN_POLLUTANTS.items() for name in names}):
+        raise sheet.refuse("these are the headings of Seoul's open data, without its 권역명 column; restore that")
     return _read_hours(sheet, options, Rank.CONFIRMED)
 
 
@@ -121,11 +123,11 @@ def _hours(cells: Cells) -> pd.DataFrame:
 
 
 def _coded_hours(cells: Cells) -> pd.DataFrame:
-    return _hours(cells).assign(station=cells.names("station", station_id).array)
+    return _hours(cells).assign(station=numbered(cells).array)
 
 
 def _stations(cells: Cells, options: Options) -> pd.DataFrame:
-    rows = {"station": cells.names("station", station_id)} if "station" in cells else {}
+    rows = {"station": numbered(cells)} if "station" in cells else {}
     rows |= {name: cells.texts(name) for name in ("name", "address") if name in cells}
     rows |= {name: positions(cells, name) for name in ("latitude", "longitude") if name in cells}
     if "network" in cells:

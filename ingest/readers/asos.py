@@ -11,7 +11,7 @@ from ingest.readers import units
 from ingest.readers.cells import Cells
 from ingest.readers.options import Options
 from ingest.readers.sheets import Sheet
-from ingest.readers.stations import observed, positions, weather_station
+from ingest.readers.stations import numbered, observed, positions, weather_station
 from ingest.vocabulary.variables import WEATHER
 
 ELEMENTS = {
@@ -55,7 +55,7 @@ def read_station_list(sheet: Sheet, options: Options) -> Iterator[Batch]:
 
 def _stations(cells: Cells) -> pd.DataFrame:
     names = {"name": cells.texts("name")} if "name" in cells else {}
-    return pd.DataFrame({"station": cells.names("station", weather_station), "network": "weather", **names})
+    return pd.DataFrame({"station": numbered(cells, weather_station), "network": "weather", **names})
 
 
 def _hours(cells: Cells, with_sensor: set[str]) -> pd.DataFrame:
@@ -63,7 +63,7 @@ def _hours(cells: Cells, with_sensor: set[str]) -> pd.DataFrame:
     always = rows.columns.difference(["rain", "radiation"])
     # A blank is a dry or dark hour, unless the station sent nothing at all.
     reporting = rows[always].notna().any(axis="columns") | always.empty
-    rows = rows.assign(station=cells.names("station", weather_station), time=cells.stamps("time"))
+    rows = rows.assign(station=numbered(cells, weather_station), time=cells.stamps("time"))
     if "rain" in rows:
         rows["rain"] = rows["rain"].mask(rows["rain"].isna() & reporting, 0)
     if "radiation" in rows:

@@ -23,6 +23,7 @@ TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no"
 EARLIEST, LATEST = to_seconds(["1900-01-01", "2201-01-01"])
 
 _GUARDED_FORMULA = re.compile(r"^'(?='*[=+\-@\t\r])")
+_INVISIBLE = str.maketrans("\xa0", " ", "\0\u200b\ufeff")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '’]\d{3})+(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d*|[1-9]\d{0,2}([. ]\d{3})+),\d+(e[+-]?\d+)?")
@@ -35,7 +36,7 @@ def squash(heading: str) -> str:
 
 def clean(text: str) -> str:
     """Without padding, or the apostrophe that keeps a spreadsheet from running a cell."""
-    return _GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff"))
+    return _GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip())
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ from python_calamine import CalamineError
 
 from ingest.readers.errors import BadFileError, CutShortError
 from ingest.readers.options import MEGABYTE, Limits
-from ingest.readers.sheets import IsHeader, Sheet, text_sheets, workbook_sheets
+from ingest.readers.sheets import IsHeader, Sheet, decode, text_sheets, workbook_sheets
 
 GZIP, ZIP, XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+ENCRYPTED, UTF8_NAME = 0x1, 0x800
 
 # Real tables shrink up to about 50 times; a decompression bomb shrinks about 1,000 times.
 MOST_EXPANSION = 200
@@ -50,7 +51,7 @@ def open_sheets(path: Path, is_header: IsHeader, limits: Limits, progress: Progr
             file.seek(0)
             yield from _sheets(str(path), file, size, is_header, limits, progress)
         else:
-            yield from _members(str(path), ZipFile(file, metadata_encoding="cp949"), size, is_header, limits, progress)
+            yield from _members(str(path), ZipFile(file), size, is_header, limits, progress)
 
 
 def _members(
@@ -60,7 +61,7 @@ def _members(
     total = sum(member.file_size for member in members)
     _check_expansion(source, size, total)
     check_size(source, total, limits.file)
-    if not 0 < len(members) <= MOST_MEMBERS or any(member.flag_bits & 1 for member in members):
+    if not 0 < len(members) <= MOST_MEMBERS or any(member.flag_bits & ENCRYPTED for member in members):
         raise BadFileError(f"{source} must hold 1 to {MOST_MEMBERS:,} files and no password; unpack it first.")
     done = 0
     for member in members:
@@ -68,8 +69,9 @@ def _members(
         def advance(share: float, done: int = done, part: int = member.file_size) -> None:
             progress((done + share * part) / total)
 
+        name = member.filename if member.flag_bits & UTF8_NAME else decode(member.filename.encode("cp437"), "replace")
         with archive.open(member) as file:
-            yield from _sheets(f"{source}/{member.filename}", file, member.compress_size, is_header, limits, advance)
+            yield from _sheets(f"{source}/{name}", file, member.compress_size, is_header, limits, advance)
         done += member.file_size
 
 
@@ -77,6 +79,8 @@ def _sheets(
     source: str, file: Any, size: int, is_header: IsHeader, limits: Limits, progress: Progress
 ) -> Iterator[Sheet]:
     start = file.peek(4)
+    if not start:
+        raise CutShortError(f"{source} is empty; copy or download it again.")
     if start.startswith((ZIP, XLS)):
         sheets = workbook_sheets(source, _workbook(source, file, size, limits), is_header, progress)
     else:

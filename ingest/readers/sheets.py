@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from python_calamine import CalamineWorkbook
 
 from ingest.readers.cells import Cells, clean, squash
 from ingest.readers.errors import BadFileError
+
+log = logging.getLogger(__name__)
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 50_000
@@ -71,12 +74,12 @@ class Sheet:
         return ~pc.or_(blank, pc.equal(leading, self.header[first])).to_numpy(zero_copy_only=False)
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, errors: str = "strict") -> str:
     """Korean providers write UTF-8 or CP949."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
-        return data.decode("cp949")
+        return data.decode("cp949", errors)
 
 
 def text_sheets(source: str, file: IO[bytes], is_header: IsHeader) -> Iterator[Sheet]:
@@ -109,6 +112,8 @@ def workbook_sheets(
                 yield Sheet(f"{source}, sheet {name}", titles, header, number, stretches)
                 break
             titles.append(" ".join(header))
+        else:
+            log.warning("%s: left out sheet %r, which has no header that Dustcast knows.", source, name)
 
 
 def _is_header(row: list[str], is_header: IsHeader) -> bool:

@@ -22,6 +22,9 @@ _DATES = (
     r"(?P<day>\d{1,2})[-\s](?P<month>[a-z]{3})[a-z]*\.?[-,\s]+(?P<year>\d{4})(?!\d)",
     r"(?P<month>[a-z]{3})[a-z]*\.?\s(?P<day>\d{1,2}),?\s(?P<year>\d{4})(?!\d)",
 )
+# What a spreadsheet makes of a date, and of AirKorea's 2024010101, once it takes them for numbers.
+_SERIAL_DAY, _SERIAL_ZERO = re.compile(r"[2-7]\d{4}(\.\d+)?"), datetime.fromisoformat("1899-12-30")
+_AS_NUMBER = re.compile(r"(\d{10,14}|\d{1,3}(?:[,. ]\d{3}){3,4})(?:\.0+)?")
 _SPELLINGS = [re.compile(date + _CLOCK) for date in _DATES]
 
 
@@ -42,10 +45,14 @@ def parse_stamp(text: str, day_first: bool = False) -> int | None:
 
 
 def has_hour(text: str) -> bool:
-    return bool(_parts(text).get("hour"))
+    return bool(_parts(text).get("hour")) and not (text.isdigit() and _SERIAL_DAY.fullmatch(text))
 
 
 def _parts(text: str) -> dict[str, str]:
+    if _SERIAL_DAY.fullmatch(text):
+        text = (_SERIAL_ZERO + timedelta(minutes=round(float(text) * 1440))).isoformat()
+    elif digits := _AS_NUMBER.fullmatch(text):
+        text = re.sub(r"\D", "", digits[1])
     matches = (spelling.fullmatch(text.lower()) for spelling in _SPELLINGS)
     return next((match.groupdict("") for match in matches if match), {})
 

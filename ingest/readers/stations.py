@@ -27,13 +27,24 @@ Rows = Callable[[Cells], pd.DataFrame]
 
 
 def station_id(text: str) -> str:
-    """A code that has been through a column of numbers comes back as 111121.0 or 111,121."""
-    number = re.fullmatch(r"(\d+|\d{1,3}(?:,\d{3})+)(?:\.0+)?", text)
-    return number[1].replace(",", "") if number else text
+    """A code that has been through a column of numbers comes back as 111121.0."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", text)
 
 
 def weather_station(number: object) -> str:
-    return f"asos-{station_id(str(number))}"
+    return f"asos-{number}"
+
+
+def numbered(cells: Cells, name: Callable[[str], str] = str) -> pd.Series:
+    """A provider numbers its stations, and a spreadsheet may have grouped the digits."""
+
+    def named(text: str) -> str | None:
+        number = re.fullmatch(r"(\d+|\d{3}[,. ]\d{3})(\.0+)?", text)
+        return name(re.sub(r"\D", "", number[1])) if number else None
+
+    ids = cells.texts("station", named)
+    cells.refuse(ids.isna(), "station", "is not a station's number; mend or remove the row")
+    return ids
 
 
 def positions(cells: Cells, name: str) -> NDArray[np.float64]:

@@ -49,33 +49,42 @@ def read_nwp(sheet: Sheet, options: Options) -> Iterator[Batch]:
     return _read_series(sheet, options, "nwp", ["model", "region", "available", "time"], FORECAST)
 
 
-def read_table(path: Path, limits: Limits = Limits()) -> pd.DataFrame:  # noqa: B008
+def read_table(path: Path) -> pd.DataFrame:
     """Anyone's table with a `station` column, whole and indexed from 0.
 
     `station` is text and `time` is UTC. Variables and positions must be numbers; any other column is numbers if it
     can be, and else text.
     """
+    return pd.concat([_typed(cells) for _, cells in _whole_sheets(path)], ignore_index=True)
+
+
+def read_table_and_text(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`read_table`, and the same cells as text under their own headings, to hand back as they came."""
+    sheets = list(_whole_sheets(path))
+    texts = [pd.DataFrame({heading: cells.texts(name) for name, heading in own.items()}) for own, cells in sheets]
+    return pd.concat([_typed(cells) for _, cells in sheets], ignore_index=True), pd.concat(texts, ignore_index=True)
+
+
+def _whole_sheets(path: Path) -> Iterator[tuple[dict[str, str], Cells]]:
+    """Each sheet's own heading for each column, and all its cells."""
     try:
         with naming(path):
-            sheets = open_sheets(path, lambda header: "station" in header, limits, lambda share: None)
-            parts = [_whole(sheet) for sheet in sheets]
+            for sheet in open_sheets(path, lambda header: "station" in header, Limits(), lambda share: None):
+                columns = sheet.positions([SPELLINGS.get(squash(heading), heading) for heading in sheet.header])
+                if not (parts := list(sheet.cells(columns))):
+                    raise sheet.refuse("there are no rows under the header")
+                yield {name: sheet.header[position] for name, position in columns.items()}, Cells.joined(parts)
     except UnknownLayoutError:
         raise BadFileError(f"{path}, line 1: no header with a station column; add one.") from None
-    return pd.concat(parts, ignore_index=True)
 
 
-def _whole(sheet: Sheet) -> pd.DataFrame:
-    columns = sheet.positions([SPELLINGS.get(squash(heading), heading) for heading in sheet.header])
-    parts = list(sheet.cells(columns))
-    if not parts:
-        raise sheet.refuse("there are no rows under the header")
-    cells = Cells.joined(parts)
-    return pd.DataFrame({name: _any_column(cells, name) for name in columns})
+def _typed(cells: Cells) -> pd.DataFrame:
+    return pd.DataFrame({name: _any_column(cells, name) for name in cells.columns})
 
 
 def _any_column(cells: Cells, name: str) -> pd.Series | np.ndarray:
     if name == "station":
-        return cells.names(name)
+        return cells.names(name, station_id)
     if name == "time":
         return cells.times(name)
     if name in FORECAST:
