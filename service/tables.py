@@ -13,6 +13,7 @@ from service.durable import replacing
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Readers take it off again.
 FORMULA_START = r"^('*[=+\-@\t\r])"
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 
 
 def with_korean_times(rows: pd.DataFrame) -> pd.DataFrame:
@@ -48,6 +49,7 @@ def _cells(column: pd.Series) -> pa.Array:
     if pd.api.types.is_numeric_dtype(column):
         return pa.array(column, from_pandas=True).cast(pa.string())
     codes, distinct = pd.factorize(column)
-    text = pd.Series(distinct, dtype=str).str.replace(FORMULA_START, r"'\1", regex=True)
+    text = pd.Series(distinct, dtype=str)
+    text = text.where(text.str.fullmatch(NUMBER), text.str.replace(FORMULA_START, r"'\1", regex=True))
     text = text.mask(text.str.contains('[",\r\n]'), '"' + text.str.replace('"', '""') + '"')
     return pa.array(text.tolist(), pa.string()).take(pa.array(codes, mask=codes < 0))

@@ -67,13 +67,12 @@ def export(
 
     Example: dustcast export regional --region seoul --from 2026-03-01 --to 2026-03-07
     """
-    from ingest.vocabulary.windows import day_span
     from service.cli.output import report_parts
+    from service.cli.spans import span_of
     from service.jobs import exports
     from service.tables import write_csv
 
-    start, end = day_span(first)[0] if first else None, day_span(last)[1] if last else None
-    selection = exports.Selection(start, end, region or (), station or (), filled)
+    selection = exports.Selection(*span_of(first, last), region or (), station or (), filled)
     parts = exports.export(settings_of(context), table, selection)
     if output:
         write_csv(parts, output)

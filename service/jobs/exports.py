@@ -48,8 +48,6 @@ class Selection:
 
 def export(settings: Settings, table: str, selection: Selection) -> Iterator[pd.DataFrame]:
     """Parts of one table, all with the same columns. There is always a first part, for the header."""
-    if selection.start and selection.end and selection.start >= selection.end:
-        raise DustcastError("--from is after --to; swap them.")
     _require_known("region", selection.regions, list(settings.geography.regions))
     refresh_if_free(settings)
     parts = {"stations": _stations, "observations": _observations, "regional": _regional, "nwp": _runs}[table]

@@ -19,7 +19,7 @@ from ingest.archive.stale import adopt_rules, flagged_under, mark_fresh, stale_h
 from ingest.archive.stations import read_placements
 from ingest.archive.store import open_archive
 from ingest.quality import checks
-from ingest.vocabulary.variables import FILL_METHODS, OBSERVED
+from ingest.vocabulary.variables import FILL_METHODS, OBSERVED, POLLUTANTS
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, window_of
 from service.jobs.filler import flag, live_filler
 from service.settings import Settings
@@ -75,7 +75,7 @@ def _first_step(stale: pd.DatetimeIndex) -> tuple[pd.Timestamp, pd.Timestamp]:
 def _refresh_span(settings: Settings, db: Database, start: pd.Timestamp, end: pd.Timestamp, filler: LiveFiller) -> None:
     variables = held_variables(db, READINGS, OBSERVED, start - CONTEXT, end)
     _flag_readings(settings, db, variables, start, end)
-    _fill_gaps(db, read_hours(db, start - CONTEXT, end, variables=variables), start, filler)
+    _fill_gaps(db, variables, start, end, filler)
     _average(settings, db, variables, window_of(start + HOUR) - WINDOW, window_of(end))
     mark_fresh(db, start, end)
 
@@ -90,15 +90,15 @@ def _flag_readings(
         write_flags(db, flag(settings, raw[variables]).sel(time=slice(start + HOUR, None)))
 
 
-def _fill_gaps(db: Database, hours: xr.Dataset, start: pd.Timestamp, live: LiveFiller) -> None:
+def _fill_gaps(db: Database, variables: list[str], start: pd.Timestamp, end: pd.Timestamp, live: LiveFiller) -> None:
     """A learned filler serves only the hours after its training, so no fill knows its own future."""
-    end = hours.indexes["time"][-1]
     handover = end if live is None else min(max(live[1], start), end)
     if start < handover:
-        _store_fills(db, hours.sel(time=slice(None, handover)), start, IdwFiller())
+        for name in set(variables).intersection(POLLUTANTS):
+            _store_fills(db, read_hours(db, start - CONTEXT, handover, variables=[name]), start, IdwFiller())
     if live is not None and handover < end:
         version, _, filler = live
-        _store_fills(db, hours, handover, filler)
+        _store_fills(db, read_hours(db, handover - CONTEXT, end, variables=variables), handover, filler)
         note_filler(db, READINGS.stamps(handover, end), version)
 
 

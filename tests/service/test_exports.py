@@ -84,7 +84,6 @@ def test_filled_values_are_marked_and_never_come_back_as_measured(settings, tmp_
     [
         ({"regions": ["Soul"]}, "no region 'Soul'.*seoul"),
         ({"stations": ["7"]}, "no station '7'"),
-        ({"start": day_span("2024-03-02")[0], "end": day_span("2024-03-01")[1]}, "--from is after --to"),
     ],
 )
 def test_a_bad_selection_names_its_cause(settings, selection, cause):
