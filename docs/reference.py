@@ -60,7 +60,8 @@ def settings_page() -> str:
 
 
 def _parameter(parameter) -> list[str]:
-    value = parameter.metavar or "|".join(getattr(parameter.type, "choices", ())) or parameter.name.upper()
+    choices = getattr(parameter.type_descriptor.annotation, "__members__", {}).values()
+    value = parameter.metavar or "|".join(choices) or parameter.name.upper()
     if parameter.param_type_name == "option":
         value = parameter.opts[0] + ("" if parameter.is_flag else f" {value}")
     default = "" if parameter.default is None or parameter.default is False else f"`{parameter.default}`"

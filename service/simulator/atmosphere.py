@@ -32,7 +32,7 @@ class Atmosphere:
         places_km = np.stack([(longitude - 127.5) * 90, (latitude - 36) * 111], axis=1)
         haze, high, moist = (self._pattern(kind, hours, travelled_km, places_km) for kind in range(3))
         local = to_korean(stamps)
-        winter = np.cos(2 * np.pi * (local.dayofyear.to_numpy()[:, None] - 25) / 365.25)
+        winter = np.cos(2 * np.pi * (local.day_of_year.to_numpy()[:, None] - 25) / 365.25)
         afternoon = np.cos(2 * np.pi * (local.hour.to_numpy()[:, None] - 14) / 24)
         weather = _weather(wind, high, moist, winter, afternoon, latitude)
         emissions = 0.12 * (latitude - 36) - 0.13 * np.maximum(longitude - 127, -4)
