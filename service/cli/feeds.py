@@ -1,5 +1,123 @@
 """Commands that run and check the feeds."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from ingest.vocabulary.errors import DustcastError
+from service.cli.options import Format, FormatOption, FromOption, ToOption, settings_of
+
+if TYPE_CHECKING:
+    from service.feeds.visit import Visit
+    from service.jobs.imports import Outcome
+    from service.settings import Settings
+
 app = typer.Typer()
+
+
+@app.command()
+def ingest(context: typer.Context, form: FormatOption = Format.table) -> None:
+    """Make one pass over the inbox and the feeds that are on. A feed that fails stops no other, but gives status 1.
+
+    Example: dustcast ingest
+    """
+    from service.daemon.lock import is_served
+    from service.jobs.inbox import empty_inbox
+    from service.jobs.ingest import fetch_feeds, forget_feeds_turned_off
+
+    settings = settings_of(context)
+    if not settings.inbox_path.exists():
+        _require_feeds(settings)
+    files: list[Outcome] = []
+    visits = fetch_feeds(settings, lambda settings: files.extend(empty_inbox(settings)))
+    # A daemon may hold keys that this shell lacks.
+    if visits and not is_served(settings.home):
+        forget_feeds_turned_off(settings)
+    _report_visits(visits, ["rows", "new", "corrected"], form, files)
+
+
+@app.command()
+def backfill(
+    context: typer.Context,
+    feed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only airkorea, kma, open-meteo-gfs or gfs; repeatable."),
+    ] = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Fetch the past hours and model runs that the archive lacks, as far as the day's quotas allow.
+
+    Without --from, each feed goes back as far as its `backfill` setting says. Run it again to carry on.
+
+    Example: dustcast backfill --feed kma --from 2025-01-01
+    """
+    from ingest.vocabulary.windows import day_span
+    from service.cli.output import progress_bar
+    from service.jobs.backfill import backfill
+
+    settings = settings_of(context)
+    start, end = day_span(first)[0] if first else None, day_span(last)[1] if last else None
+    _require_feeds(settings)
+    with progress_bar("Back-filling") as progress:
+        visits = backfill(settings, start, end, names=feed or (), progress=progress)
+    _report_visits(visits, ["steps", "done", "rows", "new"], form)
+
+
+@app.command()
+def status(context: typer.Context, form: FormatOption = Format.table) -> None:
+    """Show how fresh each feed and the archive are, the latest issue, the live versions and the daemon's jobs.
+
+    Example: dustcast status --format json
+    """
+    from service.cli.output import report
+    from service.status import read_status
+
+    report(read_status(settings_of(context)), form)
+
+
+@app.command()
+def doctor(context: typer.Context, form: FormatOption = Format.table) -> None:
+    """Check the settings, disk, keys, feeds and history, and say what to do next. A problem gives status 1.
+
+    Example: dustcast doctor
+    """
+    import pandas as pd
+
+    from service.cli.output import report
+    from service.doctor import diagnose
+
+    findings = pd.DataFrame({"check": check, **found._asdict()} for check, found in diagnose(settings_of(context)))
+    report(findings, form)
+    if problems := findings.loc[findings["state"] == "problem", "check"].unique().tolist():
+        raise DustcastError(f"There is a problem with: {', '.join(problems)}. The column `next` says what to do.")
+
+
+def _require_feeds(settings: "Settings") -> None:
+    from service.feeds import configured
+
+    if settings.simulated:
+        raise DustcastError(f"{settings.home} is a simulated home, which calls no feed; choose another --home.")
+    if not configured(settings):
+        raise DustcastError(
+            "No feed is on: set airkorea.key or kma.key, or enable [open_meteo] or [gfs]. "
+            "Keys that systemd gives the daemon do not reach this shell; see `dustcast doctor`."
+        )
+
+
+def _report_visits(visits: list["Visit"], counts: list[str], form: Format, files: Sequence["Outcome"] = ()) -> None:
+    import pandas as pd
+
+    from service.cli.output import report
+
+    results = [(visit.feed.name, visit.outcome, visit.tally, visit.error) for visit in visits]
+    results += [
+        (f"inbox/{file.paths[0].name}", "failed" if file.refusal else "ok", file.tally, str(file.refusal or "") or None)
+        for file in files
+    ]
+    rows = [[name, outcome, *(tally[count] for count in counts), error] for name, outcome, tally, error in results]
+    report(pd.DataFrame(rows, columns=["feed", "outcome", *counts, "detail"]), form)
+    if failed := [f"Error: {name}: {error}" for name, outcome, _, error in results if outcome == "failed"]:
+        raise SystemExit("\n".join(failed))

@@ -1,13 +1,70 @@
-"""Passes over the live feeds."""
+"""Passes over the live feeds. A feed's failure goes to the ledger, and stops neither another feed nor the job."""
+
+import logging
+import time
+from collections.abc import Callable, Collection
 
 import pandas as pd
 
+from ingest.vocabulary import windows
+from ingest.vocabulary.windows import to_seconds
+from service.feeds import configured
+from service.feeds.together import run_together
+from service.feeds.visit import Visit
+from service.jobs.backfill import backfill
+from service.jobs.inbox import empty_inbox
+from service.ledger.feeds import feed_states, forget_other_feeds, record_attempt, record_failure, record_success
 from service.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 def ingest(settings: Settings, cycle: pd.Timestamp) -> None:
-    pass
+    """Before each issue: every feed, and the inbox. The feeds serve the present, whichever cycle is due."""
+    forget_feeds_turned_off(settings)
+    _log_failures(fetch_feeds(settings, empty_inbox))
 
 
 def poll(settings: Settings, cycle: pd.Timestamp) -> None:
-    pass
+    """Each hour: what has come out since, and then what the feeds that are well have missed."""
+    forget_feeds_turned_off(settings)
+    well = {
+        state.name for state in feed_states(settings, to_seconds(windows.now())) if not (state.stale or state.error)
+    }
+    slow = {feed.name for provider in configured(settings) for feed in provider.feeds if not feed.hourly}
+    visits = fetch_feeds(settings, skip=well & slow)
+    _log_failures(visits)
+    if names := [visit.feed.name for visit in visits if visit.feed.plan and not visit.failure]:
+        _log_failures(backfill(settings, names=names, deadline=_deadline(settings)))
+
+
+def fetch_feeds(settings: Settings, *others: Callable[[Settings], object], skip: Collection[str] = ()) -> list[Visit]:
+    """One pass over the feeds that are on, with any other work beside it."""
+    feeds = [(provider, feed) for provider in configured(settings) for feed in provider.feeds if feed.name not in skip]
+    for provider, feed in feeds:
+        record_attempt(settings, feed.name, provider.name, feed.stale_after(settings).total_seconds())
+    visits = [Visit(settings, provider, feed, _deadline(settings)) for provider, feed in feeds]
+    run_together(settings, visits, _fetch, *others)
+    return visits
+
+
+def forget_feeds_turned_off(settings: Settings) -> None:
+    forget_other_feeds(settings, [feed.name for provider in configured(settings) for feed in provider.feeds])
+
+
+def _fetch(visit: Visit) -> None:
+    with visit.guarded():
+        newest = visit.feed.fetch(visit)
+        record_success(visit.settings, visit.feed.name, to_seconds(visit.now), newest and to_seconds(newest))
+    if visit.error:
+        record_failure(visit.settings, visit.feed.name, visit.error)
+
+
+def _deadline(settings: Settings) -> float:
+    return time.monotonic() + settings.feeds.deadline.total_seconds()
+
+
+def _log_failures(visits: list[Visit]) -> None:
+    for visit in visits:
+        if visit.outcome == "failed":
+            log.warning("%s: %s", visit.feed.name, visit.error)

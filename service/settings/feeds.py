@@ -24,7 +24,7 @@ class FeedSettings(Section):
     """The wait before the first retry. It doubles with each further one."""
 
     deadline: Duration = timedelta(minutes=6)
-    """How long one pass may go on calling, retries and the hourly back-fill included."""
+    """How long one pass may go on calling, retries included. The hourly back-fill gets as long again."""
 
     reply_limit_mb: int = Field(default=64, ge=1)
     """A larger reply is refused."""
@@ -47,6 +47,9 @@ class AirKoreaSettings(Section):
 
     url: Url = "https://apis.data.go.kr/B552584"
     """Where AirKorea's services are."""
+
+    version: str = Field(default="1.5", pattern=r"^\d+\.\d+$")
+    """The `ver` of the hourly readings. From 1.4 they carry station codes; before that, names are looked up."""
 
     daily_calls: int = Field(default=500, ge=1)
     """The calls that the account may make in a Korean day. Back-fill spends what the hourly polls do not need."""

@@ -1,0 +1,1 @@
+"""Clients of the live services. Each turns replies into batches, and stores nothing."""

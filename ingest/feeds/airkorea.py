@@ -1,0 +1,89 @@
+"""AirKorea's station list and hourly readings."""
+
+import re
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ingest.archive.batches import Batch, Rank
+from ingest.feeds.client import Client
+from ingest.feeds.gateway import Item, fetch_items
+from ingest.readers.stamps import parse_stamp
+from ingest.readers.stations import KOREAN_NETWORKS
+from ingest.vocabulary.variables import POLLUTANTS
+from ingest.vocabulary.windows import DAY, HOUR, from_seconds
+
+# How far back each `dataTerm` surely reaches. The longest takes three calls, and the others one.
+TERMS = {"DAILY": 22 * HOUR, "MONTH": 27 * DAY, "3MONTH": 92 * DAY}
+
+
+def codes_by_name(stations: pd.DataFrame) -> dict[str, str]:
+    """The station that bears each name today: the last to report, and one with a code before one without."""
+    named = stations[stations["name"].notna() & ~stations["network"].isin(["weather", "upwind"])]
+    ranked = named.assign(coded=named.index.str.isdigit()).sort_values(["coded", "last_hour"], na_position="first")
+    return dict(zip(ranked["name"], ranked.index, strict=True))
+
+
+def fetch_stations(client: Client, url: str, codes: Mapping[str, str]) -> Batch:
+    return read_station_items(fetch_items(client, f"{url}/MsrstnInfoInqireSvc/getMsrstnList", ver="1.1"), codes)
+
+
+def fetch_latest(client: Client, url: str, version: str, codes: Mapping[str, str]) -> tuple[Batch, int]:
+    """Each station's newest hour, and the number of stations in the reply, silent ones included."""
+    address = f"{url}/ArpltnInforInqireSvc/getCtprvnRltmMesureDnsty"
+    items = fetch_items(client, address, sidoName="전국", ver=version)
+    return read_hour_items(items, codes), len(items)
+
+
+def fetch_history(client: Client, url: str, version: str, station: str, name: str, reach: pd.Timedelta) -> Batch:
+    """One station's hours, at least `reach` back. The service knows a station only by its name of today."""
+    term = next((term for term, covered in TERMS.items() if reach <= covered), "3MONTH")
+    address = f"{url}/ArpltnInforInqireSvc/getMsrstnAcctoRltmMesureDnsty"
+    items = fetch_items(client, address, stationName=name, dataTerm=term, ver=version)
+    return read_hour_items([{**item, "stationName": name} for item in items], {name: station})
+
+
+def read_station_items(items: list[Item], codes: Mapping[str, str]) -> Batch:
+    given = _table(items, codes, ["addr", "mangName", "dmX", "dmY"])
+    # Which of the two is the latitude depends on the version.
+    degrees = given[["dmX", "dmY"]].apply(_numbers)
+    latitude, longitude = degrees.min(axis=1), degrees.max(axis=1)
+    in_korea = latitude.between(32, 40) & longitude.between(123, 133)
+    rows = {
+        "station": given["station"],
+        "name": given["stationName"],
+        "network": given["mangName"].map(KOREAN_NETWORKS),
+        "address": given["addr"],
+        "latitude": latitude.where(in_korea),
+        "longitude": longitude.where(in_korea),
+    }
+    return Batch("stations", pd.DataFrame(rows), Rank.CONFIRMED)
+
+
+def read_hour_items(items: list[Item], codes: Mapping[str, str]) -> Batch:
+    """Each row has a stamp of its own, or none while its station is down."""
+    given = _table(items, codes, ["dataTime", *(name + part for name in POLLUTANTS for part in ("Value", "Flag"))])
+    rows = {"station": given["station"], "time": from_seconds(given["dataTime"].map(_hour).astype(float))}
+    for name in POLLUTANTS:
+        rows[name] = _numbers(given[f"{name}Value"])
+        rows[f"{name}_doubted"] = given[f"{name}Flag"] != ""
+    hours = pd.DataFrame(rows).dropna(subset="time").dropna(subset=POLLUTANTS, how="all")
+    return Batch("observations", hours.drop_duplicates(["station", "time"]), Rank.PROVISIONAL)
+
+
+def _table(items: list[Item], codes: Mapping[str, str], fields: list[str]) -> pd.DataFrame:
+    """The fields as text. A station without a code that no list has named yet goes by its name."""
+    fields = ["stationCode", "stationName", *fields]
+    cells = [["" if item.get(name) is None else str(item[name]).strip() for name in fields] for item in items]
+    given = pd.DataFrame(cells, columns=fields, dtype="str")
+    given["station"] = [code or codes.get(name, name) for code, name, *_ in cells]
+    return given[given["station"] != ""].reset_index(drop=True)
+
+
+def _hour(text: str) -> int | None:
+    return parse_stamp(text) if re.fullmatch(r"20\d\d-\d\d-\d\d \d\d:00", text) else None
+
+
+def _numbers(texts: pd.Series) -> pd.Series:
+    """A missing value is a dash, or empty."""
+    return texts.where(texts.str.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?")).astype(float)

@@ -1,0 +1,101 @@
+"""The KMA API Hub's surface stations (ASOS) and their hours."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+
+from ingest.archive.batches import Batch, Rank
+from ingest.feeds.client import Client, FeedError, Halted, Reply, Unavailable, check_status
+from ingest.readers.stations import weather_station
+from ingest.readers.units import station_radiation, station_wind
+from ingest.vocabulary.windows import HOUR, from_korean, to_korean
+
+STAMP = "%Y%m%d%H%M"
+
+# The header repeats names, so fields go by position. Radiation is counted from the end, because the fields in the
+# middle of a row vary in number.
+FIELDS = {
+    "time": 0,
+    "station": 1,
+    "direction": 2,
+    "speed": 3,
+    "pressure": 7,
+    "temperature": 11,
+    "dew_point": 12,
+    "humidity": 13,
+    "rain": 15,
+    "radiation": -12,
+}
+SHORTEST_ROW = 45
+REFUSALS = {401: "check kma.key", 403: "apply for this service on the API Hub, or wait for its quota"}
+
+
+def fetch_stations(client: Client, url: str, time: pd.Timestamp) -> Batch:
+    query = {"inf": "SFC", "stn": "", "tm": to_korean(time).strftime(STAMP), "help": "0", "authKey": client.key}
+    return client.get(f"{url}/stn_inf.php", read_stations, query=query)
+
+
+def fetch_hours(client: Client, url: str, start: pd.Timestamp, end: pd.Timestamp) -> Batch:
+    """Every station's hours in `(start, end]`, which is at most 31 days long."""
+    first, last = (to_korean(time).strftime(STAMP) for time in (start + HOUR, end))
+    query = {"tm1": first, "tm2": last, "stn": "0", "help": "0", "authKey": client.key}
+    return client.get(f"{url}/kma_sfctm3.php", read_hours, query=query)
+
+
+def read_stations(reply: Reply) -> Batch:
+    """Only the newer layout ends in an address, after the ten-digit code of the district and the river basin."""
+    rows = [
+        (weather_station(int(row[0])), "weather", float(row[1]), float(row[2]), row[10], _address(" ".join(row)))
+        for row in _rows(reply)
+    ]
+    stations = pd.DataFrame(rows, columns=["station", "network", "longitude", "latitude", "name", "address"])
+    if stations.empty or not (stations["latitude"].between(-90, 90)).all():
+        raise ValueError("not a station list")
+    # The portal's list is the better documented, so this one only adds what that has not given.
+    return Batch("stations", stations, Rank.PROVISIONAL)
+
+
+def read_hours(reply: Reply) -> Batch:
+    lines = _rows(reply)
+    if any(len(line) < SHORTEST_ROW for line in lines):
+        raise ValueError("a short row")
+    given = pd.DataFrame([[line[at] for at in FIELDS.values()] for line in lines], columns=list(FIELDS), dtype="str")
+    given = given[given["time"].str.endswith("00")].drop_duplicates(["station", "time"], keep="last")
+    time = from_korean(pd.to_datetime(given["time"], format=STAMP))
+    numbers = given.drop(columns=["time", "station"]).astype(float)
+    # -9 marks what is missing, but is also a winter's temperature. There the mark is -99.
+    warmth = numbers[["temperature", "dew_point"]]
+    numbers = numbers.where(numbers >= 0).assign(**warmth.where(warmth > -90))
+    wind_u, wind_v = station_wind(numbers["speed"], 10 * numbers["direction"])
+    has_sensor = numbers["radiation"].notna().groupby(given["station"]).transform("any")
+    # No rain is written like a missing value. A winter's three-hour total stays at its hour, inside its window.
+    dry = np.where(numbers[["temperature", "pressure"]].notna().any(axis=1), 0, np.nan)
+    rows = numbers.drop(columns=["speed", "direction"]).assign(
+        station=given["station"].map({number: weather_station(number) for number in given["station"].unique()}),
+        time=time,
+        wind_u=wind_u,
+        wind_v=wind_v,
+        rain=numbers["rain"].where(numbers["rain"].notna(), dry),
+        radiation=station_radiation(numbers["radiation"], time, has_sensor),
+    )
+    return Batch("observations", rows, Rank.PROVISIONAL)
+
+
+def _rows(reply: Reply) -> list[list[str]]:
+    if reply.body.lstrip().startswith(b"{"):
+        result = json.loads(reply.body.decode(errors="replace"))["result"]
+        status = int(result["status"])
+        kind = Unavailable if status >= 500 else Halted if status in (*REFUSALS, 429) else FeedError
+        raise kind(f"answered {status} ({result['message']}); {REFUSALS.get(status, 'see the API Hub for notices')}.")
+    check_status(reply)
+    lines = reply.body.decode("cp949", errors="replace").strip().splitlines()
+    if not (lines[0].startswith("#START7777") and lines[-1].startswith("#7777END")):
+        raise ValueError("no markers")
+    return [line.split() for line in lines if line.strip() and not line.startswith("#")]
+
+
+def _address(row: str) -> str | None:
+    found = re.search(r" \d{10} \S+ ([가-힣].*)", row)
+    return found[1] if found else None

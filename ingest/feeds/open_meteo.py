@@ -1,0 +1,156 @@
+"""Open-Meteo's GFS and CAMS at given places, one whole run at a time.
+
+Its historical series are stitched from the first hours of many runs. They are near to analyses, and a model trained
+on them would trust real forecasts too much, so they are never asked for.
+"""
+
+import json
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ingest.archive.batches import Batch
+from ingest.feeds.client import Client, FeedError, Halted, NotThere, QuotaSpent, Reply, Unavailable, check_status
+from ingest.readers.grids.reduction import hourly_fields, reduce_run
+from ingest.readers.units import GRAMS_PER_MOLE, to_ppm, wind_components
+from ingest.vocabulary.windows import HOUR, from_seconds
+
+log = logging.getLogger(__name__)
+
+Places = Mapping[str, tuple[float, float]]
+
+# Covers the last window of an issue that has to make do with a run of a day and a half before.
+HORIZON = 117 * HOUR
+# A new run takes this long to reach all of Open-Meteo's servers.
+SETTLING = pd.Timedelta(minutes=10)
+LEVELS = {"": "10m", "_850": "850hPa", "_925": "925hPa"}
+
+
+class Run(NamedTuple):
+    start: pd.Timestamp
+    available: pd.Timestamp
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    path: str
+    query: Mapping[str, str]
+    datasets: tuple[str, ...]
+    """The stores that a run is spread over, each updated by itself."""
+    variables: Mapping[str, str]
+    """Our name for each of Open-Meteo's."""
+
+    def cost(self, places: Places) -> int:
+        return math.ceil(len(places) * max(1, len(self.variables) / 10))
+
+
+# Its surface fields come from a finer grid than NOAA's files and are read at one point of a region, so it is a model
+# of its own. The default blend would give Japan's model for Korea.
+GFS = Model(
+    "open-meteo-gfs",
+    "v1/forecast",
+    {"models": "gfs_global", "wind_speed_unit": "ms"},
+    ("ncep_gfs013", "ncep_gfs025"),
+    {
+        "temperature_2m": "temperature",
+        "relative_humidity_2m": "humidity",
+        "surface_pressure": "pressure",
+        "precipitation": "rain",
+        "shortwave_radiation": "radiation",
+        "boundary_layer_height": "mixing_height",
+        **{f"wind_{part}_{level}": part + end for end, level in LEVELS.items() for part in ("speed", "direction")},
+        **{f"temperature_{level}hPa": f"temperature_{level}" for level in (850, 925)},
+        **{f"relative_humidity_{level}hPa": f"humidity_{level}" for level in (850, 925)},
+        **{f"geopotential_height_{level}hPa": f"height_{level}" for level in (850, 925)},
+    },
+)
+CAMS = Model(
+    "cams",
+    "v1/air-quality",
+    {"domains": "cams_global"},
+    ("cams_global",),
+    {
+        "pm2_5": "pm25",
+        "pm10": "pm10",
+        "ozone": "o3",
+        "nitrogen_dioxide": "no2",
+        "carbon_monoxide": "co",
+        "sulphur_dioxide": "so2",
+    },
+)
+
+
+def settled_run(client: Client, url: str, model: Model, now: pd.Timestamp) -> Run | None:
+    """The newest run, or None while one is on its way in and a reply could mix two."""
+    runs = [client.get(f"{url}/data/{name}/static/meta.json", _read_run, cost=0) for name in model.datasets]
+    available = max(run.available for run in runs) + SETTLING
+    return Run(runs[0].start, available) if len({run.start for run in runs}) == 1 and available <= now else None
+
+
+def fetch_run(client: Client, url: str, model: Model, run: Run, places: Places, *, pinned: bool) -> Batch:
+    """`pinned` names the run to the host of past runs. The other hosts serve their newest."""
+    days = {"start_date": f"{run.start:%Y-%m-%d}", "end_date": f"{run.start + HORIZON:%Y-%m-%d}"}
+    query = {
+        "latitude": ",".join(str(latitude) for latitude, _ in places.values()),
+        "longitude": ",".join(str(longitude) for _, longitude in places.values()),
+        "hourly": ",".join(model.variables),
+        "timezone": "GMT",
+        **model.query,
+        **({"run": f"{run.start:%Y-%m-%dT%H:%M}"} if pinned else days),
+        **({"apikey": client.key} if client.key else {}),
+    }
+    address = f"{url}/{model.path}"
+    hours = client.get(address, lambda reply: read_hours(reply, model, places), query=query, cost=model.cost(places))
+    # The hours before a run's start come from older runs.
+    hours = hours[(hours["time"] > run.start) & (hours["time"] <= run.start + HORIZON)]
+    batch = reduce_run(hourly_fields(hours), model=model.name, start=run.start, available=run.available)
+    if batch.rows.empty:
+        raise NotThere(f"Open-Meteo has only nulls for {model.name} of {run.start:%Y-%m-%d %H} UTC; see its notices.")
+    if lacking := hours.columns[hours.isna().all()].tolist():
+        log.warning("%s: Open-Meteo has no %s in this run.", model.name, ", ".join(lacking))
+    return batch
+
+
+def read_hours(reply: Reply, model: Model, places: Places) -> pd.DataFrame:
+    """`region, time` and variables in our units. Places come in the order asked for, with their cell's position."""
+    content = _content(reply)
+    located = zip(places, content if isinstance(content, list) else [content], strict=True)
+    hours = pd.concat([_place_hours(place, model).assign(region=name) for name, place in located], ignore_index=True)
+    for gas in hours.columns.intersection(GRAMS_PER_MOLE):
+        hours[gas] = to_ppm(gas, hours[gas])
+    for end in LEVELS:
+        if f"speed{end}" in hours:
+            wind = wind_components(hours.pop(f"speed{end}"), hours.pop(f"direction{end}"))
+            hours[f"wind_u{end}"], hours[f"wind_v{end}"] = wind
+    return hours
+
+
+def _place_hours(place: dict[str, Any], model: Model) -> pd.DataFrame:
+    if place.get("utc_offset_seconds") or "km/h" in place.get("hourly_units", {}).values():
+        raise FeedError("ignored the time zone or the wind unit that was asked for; check its address.")
+    hourly = place["hourly"]
+    absent = [None] * len(hourly["time"])
+    columns = {ours: np.array(hourly.get(theirs, absent), dtype=float) for theirs, ours in model.variables.items()}
+    return pd.DataFrame({"time": np.array(hourly["time"], dtype="datetime64[s]"), **columns})
+
+
+def _read_run(reply: Reply) -> Run:
+    facts = _content(reply)
+    return Run(*(from_seconds(int(facts[f"last_run_{event}_time"])) for event in ("initialisation", "availability")))
+
+
+def _content(reply: Reply) -> Any:
+    if reply.status in (400, 429) and reply.body.startswith(b"{"):
+        reason = str(json.loads(reply.body)["reason"])
+        if reply.status == 400:
+            raise NotThere(f"refused the request ({reason}); if this lasts, check the settings under [open_meteo].")
+        kind = QuotaSpent if reason.startswith("Daily") else Unavailable if "concurrent" in reason else Halted
+        raise kind(f"is at its limit for this address ({reason}); a later pass carries on.")
+    check_status(reply)
+    return json.loads(reply.body)
