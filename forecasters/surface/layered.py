@@ -4,6 +4,8 @@
 2. A `Trend` from the covariates of the moment.
 3. What the stations read beyond those two at the same time, kriged as a `Field`.
 4. What was still left at neighbouring times, through a `Memory`.
+
+Where the covariates act through thresholds, trees of them join the covariates as the `response`.
 """
 
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from numpy.typing import NDArray
 from forecasters.surface.baseline import Baseline, fit_baseline
 from forecasters.surface.field import Field, centred_field
 from forecasters.surface.memory import fit_memory
+from forecasters.surface.response import fit_response
 from forecasters.surface.samples import (
     KEYS,
     SITE,
@@ -24,6 +27,7 @@ from forecasters.surface.samples import (
     covariates_of,
     days_of,
     find_sites,
+    means_by,
     panel_of,
     positions_of,
     sites_of,
@@ -48,6 +52,7 @@ class Layers:
     covariates: list[str]
     shift: float
     sites: pd.DataFrame
+    response: Trend
     baseline: Baseline
     trend: Trend
     trend_weight: float
@@ -58,17 +63,20 @@ class Layers:
     def estimate(self, known: pd.DataFrame, wanted: pd.DataFrame) -> Estimates:
         """Estimate from the known samples, which need not be those that the layers were fitted on."""
         known, wanted = known[[*KEYS, *self.covariates, "value"]], wanted[[*KEYS, *self.covariates]]
+        known, wanted = (_with_response(samples, self.response, self.sites) for samples in (known, wanted))
         panel = panel_of(known)
         times, sites = panel.find_times(wanted), find_sites(wanted, panel.sites)
         both = pd.concat([known.drop(columns="value"), wanted], ignore_index=True)
         usual = _usual(known, wanted)
         level, level_variance = self._levels(both, usual)
-        anomalies = _anomalies(both, usual)
         ours, theirs = slice(len(known)), slice(len(known), None)
+        anomalies = _anomalies(both, usual)
         taught = np.append(np.ones(len(known), dtype=bool), times >= 0)
         trend = self.trend.predict(_inputs(both, anomalies), days_of(both), taught=taught)
         departures = _logs(known, self.shift) - level[ours]
-        drift = np.column_stack([trend, np.nan_to_num(anomalies)]) @ self.slopes
+        drivers = np.column_stack([trend, np.nan_to_num(anomalies)])
+        # A straight line is not followed beyond what the stations have seen.
+        drift = drivers.clip(drivers[ours].min(axis=0), drivers[ours].max(axis=0)) @ self.slopes
         mean, variance = self._beside_stations(panel, panel.spread(departures - drift[ours]), wanted, times, sites)
         mean += drift[theirs]
         if (alone := times < 0).any():
@@ -104,23 +112,29 @@ class Layers:
 
 
 def fit_layers(known: pd.DataFrame) -> Layers:
-    panel = panel_of(known)
+    panel, covariates = panel_of(known), covariates_of(known)
+    times, sites = panel.time_numbers, panel.site_numbers
     shift = SHIFT * max(float(known["value"].clip(lower=0).mean()), 1e-12)
-    logs, usual = _logs(known, shift), _usual(known, known.iloc[:0])
-    offsets = split_levels(panel.time_numbers, panel.site_numbers, logs)[1]
-    levels = offsets + np.mean(logs - offsets[panel.site_numbers])
-    departures = logs - levels[panel.site_numbers]
-    first = np.unique(panel.site_numbers, return_index=True)[1]
-    baseline = fit_baseline(positions_of(panel.sites), usual[first], levels)
+    logs = _logs(known, shift)
+    common, offsets = split_levels(times, sites, logs)
+    response = fit_response(known[covariates].to_numpy(float), sites, logs - common[times])
+    known = _with_response(known, response, panel.sites)
+    levels = offsets + np.mean(logs - offsets[sites])
+    departures, usual = logs - levels[sites], _usual(known, known.iloc[:0])
     anomalies = _anomalies(known, usual)
-    inputs, days = _inputs(known, anomalies), days_of(known)
-    trend = fit_trend(inputs, days, departures) if np.nan_to_num(anomalies).any() else Trend([])
-    sampled = np.isin(panel.time_numbers, thinned(len(panel.times), max(20, CALIBRATION_CELLS // len(panel.sites))))
-    drivers = np.column_stack([trend.predict(inputs[sampled], days[sampled]), np.nan_to_num(anomalies[sampled])])
+    inputs, days, plain = _inputs(known, anomalies), days_of(known), np.nan_to_num(anomalies)
+    trend = fit_trend(inputs, days, departures) if plain.any() else Trend([])
+    # A site seen few times had anomalies that do not cancel, and they must not count towards its level.
+    leftover = np.array([means_by(sites, column) for column in plain.T]).reshape(-1, len(levels)).T
+    sampled = np.isin(times, thinned(len(panel.times), max(20, CALIBRATION_CELLS // len(levels))))
+    drivers = np.column_stack([trend.predict(inputs[sampled], days[sampled]), (plain - leftover[sites])[sampled]])
     weight = float(np.clip(_slopes(drivers[:, :1], departures[sampled])[0], 0, 1.2))
     slopes, field, factor = _fit_field(panel_of(known[sampled]), departures[sampled], drivers, weight)
-    sites = panel.sites.assign(level=levels)
-    return Layers(covariates_of(known), shift, sites, baseline, trend, weight, slopes, field, factor)
+    levels -= leftover @ slopes[1:]
+    baseline = fit_baseline(positions_of(panel.sites), usual[np.unique(sites, return_index=True)[1]], levels)
+    return Layers(
+        covariates, shift, panel.sites.assign(level=levels), response, baseline, trend, weight, slopes, field, factor
+    )
 
 
 def estimate_layered(known: pd.DataFrame, wanted: pd.DataFrame) -> Estimates:
@@ -160,6 +174,14 @@ def _slopes(drivers: NDArray, values: NDArray) -> NDArray:
     scale = np.sqrt(np.where(np.diag(products) > 0, np.diag(products), 1))
     ridge = np.eye(len(scale)) * 5 / len(values)
     return np.linalg.solve(products / np.outer(scale, scale) + ridge, drivers.T @ values / scale) / scale
+
+
+def _with_response(samples: pd.DataFrame, response: Trend, sites: pd.DataFrame) -> pd.DataFrame:
+    if not response.boosters:
+        return samples
+    numbers = find_sites(samples, sites)
+    covariates = samples[covariates_of(samples)].to_numpy(float)
+    return samples.assign(response=response.predict(covariates, numbers, taught=numbers >= 0))
 
 
 def _usual(known: pd.DataFrame, wanted: pd.DataFrame) -> NDArray:

@@ -50,8 +50,8 @@ def days_of(samples: pd.DataFrame) -> NDArray:
 def calendar_of(samples: pd.DataFrame) -> NDArray:
     """The time of day, week and year, as columns."""
     clock = to_korean(pd.DatetimeIndex(samples["time"]))
-    season = 2 * np.pi * clock.dayofyear / 365.25
-    return np.column_stack([clock.hour, clock.dayofweek, np.sin(season), np.cos(season)])
+    season = 2 * np.pi * clock.day_of_year / 365.25
+    return np.column_stack([clock.hour, clock.day_of_week, np.sin(season), np.cos(season)])
 
 
 def means_by(groups: NDArray, values: NDArray, size: int = 0) -> NDArray:

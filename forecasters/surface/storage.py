@@ -16,6 +16,7 @@ from ingest.vocabulary.errors import DustcastError
 
 FORMAT = 1
 BASELINE_ARRAYS = ("positions", "residuals", "scaling", "slopes")
+TREES = ("response", "trend")
 PLAIN = ("covariates", "shift", "trend_weight", "field_factor")
 
 
@@ -27,7 +28,7 @@ def store_layers(variable: str, layers: Layers) -> tuple[dict[str, NDArray], dic
         "baseline_variogram": astuple(layers.baseline.variogram),
         "field_variogram": astuple(layers.field.variogram),
         "level_variance": layers.field.level_variance,
-        "boosters": [booster.model_to_string() for booster in layers.trend.boosters],
+        **{name: [booster.model_to_string() for booster in getattr(layers, name).boosters] for name in TREES},
     }
     return arrays | {f"{variable}.slopes": layers.slopes}, {variable: json.dumps(facts)}
 
@@ -41,7 +42,7 @@ def load_layers(variable: str, arrays: Mapping[str, NDArray], texts: Mapping[str
         **{name: facts[name] for name in PLAIN},
         sites=pd.DataFrame(facts["sites"]),
         baseline=Baseline(**baseline, variogram=Variogram(*facts["baseline_variogram"])),
-        trend=_trend(facts["boosters"]),
+        **{name: _trend(facts[name]) for name in TREES},
         slopes=arrays[f"{variable}.slopes"],
         field=Field(Variogram(*facts["field_variogram"]), facts["level_variance"]),
     )

@@ -1,4 +1,4 @@
-"""What the covariates and the calendar say about a site's departure from its long-run concentration."""
+"""Boosted trees that can be asked about their own training samples without having seen them."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -20,7 +20,7 @@ PARAMETERS = {
     "learning_rate": 0.08,
     "num_leaves": 24,
     "min_data_in_leaf": 10,
-    "feature_fraction": 0.7,
+    "feature_fraction_bynode": 0.7,
     "extra_trees": True,
     "lambda_l2": 5,
     "max_bin": 63,
@@ -32,28 +32,28 @@ PARAMETERS = {
 
 @dataclass(frozen=True)
 class Trend:
-    """Boosted trees, each set of which never saw one fold of the days. Without trees the trend is zero."""
+    """Sets of trees, each of which never saw one fold of the groups (days or sites). Without trees the trend is zero."""
 
     boosters: list["Booster"]
 
-    def predict(self, inputs: NDArray, days: NDArray, *, taught: NDArray | bool = True) -> NDArray:
-        """A taught day goes to the trees that never saw it, so that its residuals are honest; another goes to all."""
+    def predict(self, inputs: NDArray, groups: NDArray, *, taught: NDArray | bool = True) -> NDArray:
+        """A taught group goes to the trees that never saw it, so that its residuals are honest; another to all."""
         trend = np.zeros(len(inputs))
         shares = np.where(taught, 1, np.full(len(inputs), 1 / FOLDS))
         for fold, booster in enumerate(self.boosters):
-            rows = (days % FOLDS == fold) | np.logical_not(taught)
+            rows = (groups % FOLDS == fold) | np.logical_not(taught)
             if rows.any():
                 trend[rows] += shares[rows] * booster.predict(inputs[rows], num_threads=1)
         return trend
 
 
-def fit_trend(inputs: NDArray, days: NDArray, departures: NDArray) -> Trend:
-    if len(np.unique(days)) < 2 * FOLDS or len(np.unique(days % FOLDS)) < 2:
+def fit_trend(inputs: NDArray, groups: NDArray, values: NDArray) -> Trend:
+    if len(np.unique(groups)) < 2 * FOLDS or len(np.unique(groups % FOLDS)) < 2:
         return Trend([])
     import lightgbm
 
     kept = thinned(len(inputs), MOST_SAMPLES)
     hidden = np.random.default_rng(0).random(inputs[kept].shape) < HIDDEN_SHARE
-    samples = lightgbm.Dataset(np.where(hidden, np.nan, inputs[kept]), departures[kept], params=PARAMETERS)
-    others = (np.flatnonzero(days[kept] % FOLDS != fold).tolist() for fold in range(FOLDS))
+    samples = lightgbm.Dataset(np.where(hidden, np.nan, inputs[kept]), values[kept], params=PARAMETERS)
+    others = (np.flatnonzero(groups[kept] % FOLDS != fold).tolist() for fold in range(FOLDS))
     return Trend([lightgbm.train(PARAMETERS, samples.subset(rows), ROUNDS) for rows in others])

@@ -58,8 +58,11 @@ def to_degrees(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def box_around(x: NDArray, y: NDArray) -> Box:
-    margin = np.clip(0.2 * max(np.ptp(x), np.ptp(y)), 5000, 45_000)
-    return x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
+    """With a margin, and not far from square."""
+    width, height = np.array([np.ptp(x), np.ptp(y)]) + np.clip(0.4 * max(np.ptp(x), np.ptp(y)), 10_000, 110_000)
+    half = np.array([max(width, height / 1.13), max(height, width / 1.45)]) / 2
+    middle = np.array([x.min() + x.max(), y.min() + y.max()]) / 2
+    return *(middle - half), *(middle + half)
 
 
 def typed_box(text: str) -> Box:

@@ -3,12 +3,15 @@
 import textwrap
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
+from scipy.ndimage import distance_transform_edt
 
 from forecasters.surface.samples import Estimates
 from ingest.vocabulary.grades import GRADES
@@ -28,12 +31,10 @@ COARSE_BELOW_M = 120_000
 def draw_picture(settings: Settings, sheet: Sheet, estimates: Estimates, method: str) -> Figure:
     left, bottom, right, top = sheet.grid.box
     height = float(np.clip(7.6 * (top - bottom) / (right - left), 5.2, 8.6))
-    page = _Page(11.4, height + 2.5)
+    page = _Page(11.5, height + 2.6)
     unit, limits = UNITS[sheet.variable], settings.geography.limits.get(sheet.variable)
     scale = (
-        graded_scale(limits)
-        if limits
-        else plain_scale(np.append(estimates.mean, sheet.stations["value"]), "YlOrBr", 10)
+        graded_scale(limits) if limits else plain_scale(np.append(estimates.mean, _shown(sheet)["value"]), "YlOrBr", 10)
     )
     borders = bool(settings.maps.boundaries) or right - left > COARSE_BELOW_M
     main = page.axes(0.4, 1.15, 7.6, height)
@@ -41,13 +42,13 @@ def draw_picture(settings: Settings, sheet: Sheet, estimates: Estimates, method:
     _draw_stations(main, sheet, scale)
     _draw_names(main, settings, sheet)
     _draw_scale_bar(main, sheet)
-    _draw_key(page.axes(0.4, height + 1.55, 7.6, 0.2), scale, unit, graded=bool(limits))
-    _draw_side(page, sheet, estimates, height)
+    _draw_key(page.axes(0.4, height + 1.55, 7.15, 0.2), scale, unit, graded=bool(limits))
+    _draw_side(page, sheet, estimates, height, graded=bool(limits))
     page.write(0.4, 0.55, f"Ground-level {NAMES[sheet.variable]}", size=22, weight="bold")
-    page.write(0.4, 0.9, str(sheet.period), size=13)
-    page.write(0.4, height + 2.3, _footnote(sheet, method), size=8.5, color=FAINT)
+    page.write(0.4, 0.9, _subtitle(sheet, estimates), size=13)
+    page.write(0.4, height + 2.42, _footnote(sheet, method), size=8.5, color=FAINT)
     if settings.simulated:
-        page.write(11.0, 0.55, "SIMULATED DATA", size=18, weight="bold", color=WARNING, ha="right")
+        page.write(11.1, 0.55, "SIMULATED DATA", size=18, weight="bold", color=WARNING, ha="right")
         main.text(
             0.5,
             0.5,
@@ -80,23 +81,23 @@ class _Page:
 
 
 def _draw_layer(axes: Axes, sheet: Sheet, values: NDArray, scale: Scale, *, borders: bool) -> None:
+    """Cells blend into one another and end at the coast, so that the edges of the bands are smooth."""
     left, bottom, right, top = sheet.grid.box
-    rings = [polygon[0] for polygon in sheet.outlines]
-    axes.add_collection(PolyCollection(rings, facecolors=LAND, edgecolors=LAND, linewidths=0.5, zorder=0))
-    axes.imshow(
-        sheet.spread(values), scale.colours, scale.steps, extent=(left, right, bottom, top), interpolation="nearest"
-    )
+    land = Path.make_compound_path(*(Path(ring, closed=True) for rings in sheet.outlines for ring in rings))
+    axes.add_artist(PathPatch(land, facecolor=LAND, linewidth=0, zorder=0))
+    away, nearest = distance_transform_edt(~sheet.mapped, return_indices=True)
+    layer = np.where(away < 2, sheet.spread(values)[tuple(nearest)], np.nan)
+    blended = {"interpolation": "bilinear", "interpolation_stage": "data", "extent": (left, right, bottom, top)}
+    axes.imshow(layer, scale.colours, scale.steps, **blended).set_clip_path(land, axes.transData)
     if borders:
-        width = 0.5 if len(sheet.mapped) * sheet.grid.size < 300_000 else 0.35
-        axes.add_collection(PolyCollection(rings, facecolors="none", edgecolors=INK, linewidths=width, alpha=0.5))
-    axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], facecolor=SEA, anchor="N")
+        axes.add_artist(PathPatch(land, fill=False, edgecolor=INK, linewidth=0.4, alpha=0.6))
+    axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], facecolor=SEA, anchor="NW")
     axes.spines[:].set_color(LAND)
 
 
 def _draw_stations(axes: Axes, sheet: Sheet, scale: Scale) -> None:
     """The highest go on top, so that a crowd of stations never hides a bad reading."""
-    stations = sheet.stations.sort_values("value")
-    shown = stations[_inside(sheet, stations["x"], stations["y"])]
+    shown = _shown(sheet).sort_values("value")
     size = float(np.clip(4000 / max(len(shown), 1), 12, 60))
     style = {"cmap": scale.colours, "norm": scale.steps, "edgecolors": INK, "linewidths": 0.4 + size / 120}
     axes.scatter(shown["x"], shown["y"], size, shown["value"], zorder=3, **style)
@@ -141,8 +142,8 @@ def _draw_key(axes: Axes, scale: Scale, unit: str, *, graded: bool = False) -> N
     bar.set_ticks(list(scale.ticks), labels=list(scale.ticks.values()))
     axes.spines[:].set_visible(False)
     axes.minorticks_off()
-    axes.tick_params(length=0, labelsize=9, labelcolor=INK)
-    axes.text(1.01, 0.45, unit, transform=axes.transAxes, size=9, color=INK, va="center")
+    axes.tick_params(length=0, labelsize=9 if graded else 8, labelcolor=INK)
+    axes.annotate(unit, (1, 0.5), (4, 0), "axes fraction", "offset points", size=9, color=INK, va="center")
     for number, grade in enumerate(GRADES if graded else ()):
         words = grade.replace("_", " ").capitalize()
         axes.text(
@@ -157,38 +158,47 @@ def _draw_key(axes: Axes, scale: Scale, unit: str, *, graded: bool = False) -> N
         )
 
 
-def _draw_side(page: _Page, sheet: Sheet, estimates: Estimates, height: float) -> None:
+def _draw_side(page: _Page, sheet: Sheet, estimates: Estimates, height: float, *, graded: bool) -> None:
     left, bottom, right, top = sheet.grid.box
     unit = UNITS[sheet.variable]
-    panels = [("Uncertainty (standard deviation)", estimates.sd, plain_scale(estimates.sd, "Purples", 4), unit)]
+    panels = [("Uncertainty (standard deviation)", estimates.sd, plain_scale(estimates.sd, "Purples", 5), unit)]
     if sheet.coverage.any():
-        panels.append(
-            ("Seen by satellite", 100 * sheet.coverage, plain_scale(np.array([0, 100]), "Greens", 5), "% of\ndays")
+        seen = plain_scale(np.array([0, 100]), "GnBu", 5)
+        panels.append(("Seen by satellite (share of days)", 100 * sheet.coverage, seen, "%"))
+    if graded:
+        panels.insert(
+            0, ("Pattern, on its own scale", estimates.mean, plain_scale(estimates.mean, "cividis_r", 7), unit)
         )
-    tall = min(2.7 * (top - bottom) / (right - left), (height - 0.9) / len(panels) - 0.85)
-    at = 1.28
-    for title, values, scale, label in panels:
-        page.write(8.3, at, title, size=10, weight="bold")
-        _draw_layer(page.axes(8.3, at + 0.1, 2.7, tall), sheet, values, scale, borders=False)
-        _draw_key(page.axes(8.3, at + tall + 0.18, 2.25, 0.12), scale, label)
-        at += tall + 0.85
-    page.write(8.3, at, "Range", size=10, weight="bold")
-    shown = sheet.stations["value"][_inside(sheet, sheet.stations["x"], sheet.stations["y"])]
-    for line, (name, values) in enumerate((("Map", estimates.mean), ("Stations", shown)), 1):
-        if len(values):
-            page.write(8.3, at + 0.24 * line, name, size=10, color=FAINT)
-            page.write(9.1, at + 0.24 * line, f"{_figure(values.min())} to {_figure(values.max())} {unit}", size=10)
+    tall = min(2.7 * (top - bottom) / (right - left), (height + 0.9) / len(panels) - 0.75)
+    for number, (title, values, scale, label) in enumerate(panels):
+        at = 1.28 + number * (tall + 0.75)
+        page.write(8.4, at, title, size=10, weight="bold")
+        _draw_layer(page.axes(8.4, at + 0.1, 2.7, tall), sheet, values, scale, borders=False)
+        _draw_key(page.axes(8.4, at + tall + 0.17, 2.25, 0.11), scale, label)
+
+
+def _subtitle(sheet: Sheet, estimates: Estimates) -> str:
+    """Estimates are smoother than the air, so the highest reading stands beside them."""
+    unit = UNITS[sheet.variable]
+    words = f"{sheet.period}  ·  map {_figure(estimates.mean.min())} to {_figure(estimates.mean.max())} {unit}"
+    shown = _shown(sheet)["value"]
+    return f"{words}  ·  highest station {_figure(shown.max())} {unit}" if len(shown) else words
 
 
 def _footnote(sheet: Sheet, method: str) -> str:
     size = f"{sheet.grid.size:g} m" if sheet.grid.size < 1000 else f"{sheet.grid.size / 1000:g} km"
     inputs = ", ".join([f"{len(sheet.stations)} stations", *sheet.sources])
-    words = f"Dots are station readings; grey land has no station near. Estimated from {inputs}. {size} cells. Dustcast, {method}."
+    key = "Dots are station readings; grey land has no station near."
+    words = f"{key} Estimated from {inputs}, in {size} cells. Dustcast, {method}."
     return textwrap.fill(words, 175)
 
 
 def _figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 10 else f"{value:.2g}"
+    return f"{value:.0f}" if value >= 10 else f"{value:.{2 if value >= 1 else 3}g}"
+
+
+def _shown(sheet: Sheet) -> pd.DataFrame:
+    return sheet.stations[_inside(sheet, sheet.stations["x"], sheet.stations["y"])]
 
 
 def _inside(sheet: Sheet, x: NDArray, y: NDArray, margin: float = 0) -> NDArray:

@@ -19,7 +19,7 @@ class MapSettings(Section):
     resolution_km: float | None = Field(None, ge=0.1, le=50)
     """The side of a cell. By default it is 250 m for a city, 1 km for a province and 2 km for the country."""
 
-    reach_km: float = Field(50, gt=0, le=500)
+    reach_km: float = Field(80, gt=0, le=500)
     """A cell further than this from every reporting station stays blank."""
 
     boundaries: Path | None = None

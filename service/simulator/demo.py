@@ -10,6 +10,7 @@ from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import DAY, WINDOW, issues_between, latest_issue
 from service.durable import replacing
 from service.jobs.issue import issue, replay_issues
+from service.jobs.maps import draw_latest
 from service.jobs.train import train
 from service.jobs.verify import verify_issues
 from service.jobs.versions import load_live
@@ -51,4 +52,5 @@ def run_demo(settings: Settings, present: pd.Timestamp) -> Issue:
     replay_issues(settings, issues_between(latest - REPLAYED, latest - WINDOW))
     issued = issue(settings, latest, made=latest)
     verify_issues(settings, present)
+    draw_latest(settings, present)
     return issued
