@@ -27,7 +27,7 @@ def read_export(path: Path) -> tuple[dict[str, bytes], Manifest]:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
                 raise ValueError(f"it unpacks to more than {LARGEST_BYTES >> 20} MiB")
             files = {member.filename: _read(archive, member) for member in archive.infolist()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
         raise RegistryError(f"{path} is not an exported version ({error}); use `dustcast registry export`.") from error
     return files, unpack(files.__getitem__, str(path)).manifest
 

@@ -49,7 +49,9 @@ def _reliability(axes: Axes, table: pd.DataFrame) -> None:
     axes.plot([0, 1], [0, 1], color="#dddddd")
     for horizon, rows in table.groupby("horizon", observed=True):
         (line,) = axes.plot(rows.chance, rows.frequency, label=horizon)
-        axes.scatter(rows.chance, rows.frequency, s=300 * np.sqrt(rows.cases / rows.cases.sum()), c=line.get_color())
+        axes.scatter(
+            rows.chance, rows.frequency, s=300 * np.sqrt(rows.cases / rows.cases.sum()), color=line.get_color()
+        )
     axes.set(title="Reliability of bad or worse (larger dots hold more cases)")
     axes.set(xlabel="Forecast chance", ylabel="Measured frequency")
     _legend(axes)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 app = typer.Typer(name="registry", help="Inspect model versions and choose which is live.", no_args_is_help=True)
 log = logging.getLogger(__name__)
 
+SIMULATED = " (simulated data, so no measure of skill)"
+
 
 class Kind(StrEnum):
     forecast = "forecast"
@@ -69,7 +71,7 @@ def show(
         return print(json.dumps(manifest, indent=1, ensure_ascii=False))
     report(pd.DataFrame(flatten(manifest), columns=["fact", "value"]), form)
     if form is Format.table and (checks := gate_of(manifest).get("checks")):
-        report(pd.DataFrame(checks), form, title="\nThe gate's checks")
+        report(pd.DataFrame(checks), form, title=f"\nThe gate's checks{SIMULATED if manifest.get('simulated') else ''}")
     return None
 
 
@@ -90,7 +92,8 @@ def compare(context: typer.Context, first: Version, second: OrLive = None, form:
     if form is Format.table or scores.empty:
         report(facts, form)
     if not scores.empty:
-        report(scores, form, title="\nOn the held-out weeks; lower is better")
+        title = f"\nErrors in the held-out weeks{SIMULATED if settings.simulated else ''}"
+        report(scores.assign(simulated=True) if settings.simulated else scores, form, title=title)
 
 
 @app.command()
@@ -104,7 +107,7 @@ def promote(context: typer.Context, version: Version, reason: Reason = "") -> No
     registry = _registry(context)
     gate = gate_of(registry.manifest(version))
     if not gate.get("passed"):
-        log.warning("This overrides the gate, where it %s", gate.get("reason", "was never tested"))
+        log.warning("This overrides the gate: %s", gate.get("reason", "never tested"))
         reason = f"{reason} (overrides the gate)".strip()
     registry.promote(version, reason)
     print(f"{version} is live.")

@@ -53,7 +53,7 @@ def print_scores(settings: Settings, cases: pd.DataFrame, by: Sequence[str], for
     if "day" in by:
         cases = cases[cases.horizon != "6h"]
     table = reliability(cases, limits, groups) if chances else score_with_rivals(cases, limits, groups, RESAMPLES)
-    if form is not Format.table or chances:
+    if form is not Format.table or chances or table.empty:
         report(table.round(4).assign(**({"simulated": True} if settings.simulated else {})), form, title=title)
         return
     print(f"{title}. An event is bad or very bad; brackets hold 95 % intervals.")

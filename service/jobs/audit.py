@@ -36,7 +36,7 @@ def audit(settings: Settings, issued: pd.Timestamp, revision: int | None = None)
     faults = _differences(recorded.rows, rows)
     if cut_up(history).fingerprint(conditions) != recorded.fingerprint:
         faults.append("its stored inputs differ from their fingerprint")
-    return Audit(recorded, replace(recorded, rows=rows), faults)
+    return Audit(recorded, replace(recorded, rows=rows.reindex(columns=recorded.rows.columns)), faults)
 
 
 def _forecaster(settings: Settings, recorded: Issue, conditions: dict) -> Forecaster | Baseline:

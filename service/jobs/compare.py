@@ -21,8 +21,8 @@ def compare_versions(settings: Settings, first: str, second: str) -> pd.DataFram
         span = regional_span(archive, settings.geography.regions)
     if kind_of(first) != "forecast" or span is None:
         return pd.DataFrame()
-    ours, theirs = map(registry_of(settings).load, (first, second))
-    verdict = examine(settings, training_history(settings, span[1]), load_forecaster(ours.arrays, ours.texts), theirs)
+    ours, theirs = (load_forecaster(*registry_of(settings).load(version)[:2]) for version in (first, second))
+    verdict = examine(settings, training_history(settings, span[1]), ours, theirs)
     rows = [
         (check["scope"], check["measure"], check["days"], check["candidate"], check["rival_value"])
         for check in verdict.checks

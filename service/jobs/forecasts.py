@@ -2,14 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from forecasters.regional.baselines import Persistence, RawNwp
+from forecasters.regional.forecaster import Forecaster, load_forecaster
 from forecasters.regional.history import History
 from ingest.vocabulary.regions import Geography
+from registry.version import Manifest
+from service.jobs.versions import registry_of, sound_versions
+from service.settings import Settings
 
 BASELINE = "baseline"
+
+
+class Made(NamedTuple):
+    manifest: Manifest
+    forecaster: Forecaster
+    rows: pd.DataFrame
+
+
+def live_forecasts(settings: Settings, history: History, issues: pd.DatetimeIndex, faults: list[str]) -> Made | None:
+    """With the live version or, failing that, the last good one. `faults` is told of each that is passed over."""
+    for stored in sound_versions(registry_of(settings), "forecast", faults):
+        try:
+            forecaster = load_forecaster(stored.arrays, stored.texts)
+            rows = forecaster.forecast(history, issues)
+            if not np.isfinite(rows.select_dtypes(float)).all(axis=None):
+                raise ValueError("its forecasts are not finite")
+            return Made(stored.manifest, forecaster, rows)
+        except Exception as error:  # Whatever is wrong with a version, issues must go out and a retrain must mend it.
+            faults.append(f"{stored.version} failed with {error!r}; `dustcast train` replaces it.")
+    return None
 
 
 @dataclass(frozen=True)

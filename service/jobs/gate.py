@@ -2,23 +2,25 @@
 
 from dataclasses import asdict
 
-from forecasters.regional.forecaster import Forecaster, load_forecaster
+from forecasters.regional.forecaster import Forecaster
 from forecasters.regional.history import History
 from forecasters.verification.gate import held_out_issues, judge, run_checks
-from registry.version import Stored
-from service.jobs.forecasts import Baseline
+from service.jobs.forecasts import Baseline, live_forecasts
 from service.jobs.versions import Verdict
 from service.settings import Settings
 
 
-def examine(settings: Settings, history: History, candidate: Forecaster, live: Stored | None) -> Verdict:
+def examine(settings: Settings, history: History, candidate: Forecaster, against: Forecaster | None = None) -> Verdict:
+    """Against the baselines and the version that an issue would use now, unless another is given."""
     gate, issues = settings.gate, held_out_issues(history.measured, settings.gate.weeks)
     if issues.empty:
         return Verdict(False, "the held-out weeks have no measurements to test it on; import more history")
     rows = Baseline(settings.geography, candidate.windows, settings.forecast.chemistry_models).rivals(history, issues)
     rows["candidate"] = candidate.forecast(history, issues)
-    if live:
-        rows["live"] = load_forecaster(live.arrays, live.texts).forecast(history, issues)
+    if against:
+        rows["live"] = against.forecast(history, issues)
+    elif live := live_forecasts(settings, history, issues, []):
+        rows["live"] = live.rows
     margins = {"margin": gate.margin, "part_margin": gate.part_margin}
     checks = run_checks(rows, history.measured, settings.geography, fewest_days=gate.fewest_days, **margins)
     return Verdict(*judge(checks), checks=[asdict(check) for check in checks])

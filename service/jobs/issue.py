@@ -3,22 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from forecasters.regional.forecaster import Forecaster, load_forecaster
+from forecasters.regional.forecaster import Forecaster
 from forecasters.regional.history import LOOKBACK, History, needed
 from forecasters.verification.cases import with_rivals
 from ingest.archive.database import writing
 from ingest.archive.hours import filler_versions
 from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.windows import WINDOW, cutoff, format_time, now, parse_time, to_korean, to_seconds
+from ingest.vocabulary.windows import DAY, WINDOW, cutoff, format_time, now, parse_time, to_korean, to_seconds
 from registry.version import Manifest
-from service.jobs.forecasts import BASELINE, Baseline
+from service.jobs.forecasts import BASELINE, Baseline, live_forecasts
 from service.jobs.history import load_history
 from service.jobs.refresh import refresh_if_free
-from service.jobs.versions import registry_of, sound_versions
 from service.ledger.changes import latest_changes
 from service.ledger.database import open_ledger
 from service.ledger.inputs import Inputs, cut_up, keep_inputs
@@ -61,7 +59,7 @@ def issue(settings: Settings, cycle: pd.Timestamp, *, made: pd.Timestamp | None 
 
 
 def replay_issues(settings: Settings, issues: pd.DatetimeIndex) -> int:
-    """Record many past issues at once, without publishing them. Returns how many had data."""
+    """Record many past issues at once, unpublished, explaining only the last day's. Returns how many had data."""
     wanted = issues.difference(pd.DatetimeIndex(list_issues(settings).issued))
     return len(_record_all(settings, wanted, now(), replay=True)) if len(wanted) else 0
 
@@ -78,6 +76,8 @@ def _record_all(settings: Settings, issues: pd.DatetimeIndex, made: pd.Timestamp
         conditions = _conditions(source, changes)
         draft = _draft(settings, source, seen, rows[rows.issued == issued], made, changes)
         draft = replace(draft, replay=replay, fingerprint=inputs.fingerprint(conditions))
+        if source.forecaster and issued > issues[-1] - DAY:
+            draft = _explained(draft, source.forecaster, seen)
         revisions.append(_record(settings, draft, inputs, conditions))
     return revisions
 
@@ -86,20 +86,11 @@ def _forecast(settings: Settings, history: History, issues: pd.DatetimeIndex) ->
     """With the live version; failing that with the last good one; failing that with the baseline."""
     baseline = Baseline(settings.geography, settings.forecast.windows, settings.forecast.chemistry_models)
     faults: list[str] = []
-    for stored in sound_versions(registry_of(settings), "forecast", faults):
-        version = stored.version
-        try:
-            forecaster = load_forecaster(stored.arrays, stored.texts)
-            rows = forecaster.forecast(history, issues)
-            if not np.isfinite(rows.select_dtypes(float)).all(axis=None):
-                raise ValueError("its forecasts are not finite")
-        except Exception as error:  # Whatever is wrong with a version, the issue must go out.
-            faults.append(f"{version} failed: {error!r}.")
-            continue
-        if len(rows):
-            source = Source(replace(baseline, windows=forecaster.windows), forecaster, stored.manifest, faults)
-            return source, rows.assign(version=version)
-        faults.append(f"{version} has no model for the regions that have data; run `dustcast train`.")
+    if made := live_forecasts(settings, history, issues, faults):
+        source = Source(replace(baseline, windows=made.forecaster.windows), made.forecaster, made.manifest, faults)
+        if len(made.rows):
+            return source, made.rows.assign(version=source.version)
+        faults.append(f"{source.version} has no region with recent PM2.5; check the feeds, or train again.")
     return Source(baseline, None, {}, faults), baseline.forecast(history, issues)
 
 
@@ -139,7 +130,8 @@ def _draft(
         notes.append("No version is live yet; `dustcast train` makes one.")
     with open_archive(settings.archive_path, create=False) as archive:
         fillers = filler_versions(archive, issued - LOOKBACK, cutoff(issued))
-    reasons, served = (forecaster or source.baseline).reasons(seen, issued), set(rows.region)
+    unserved = set(settings.geography.regions) - set(rows.region)
+    reasons = (forecaster or source.baseline).reasons(seen, issued) if unserved else {}
     return Issue(
         issued=issued,
         revision=1,
@@ -156,11 +148,20 @@ def _draft(
         model_changed=bool(changes),
         operational=made - issued < WINDOW and not hindsight,
         notes=notes,
-        reasons={region: why for region, why in reasons.items() if region not in served},
+        reasons={region: why for region, why in reasons.items() if region in unserved},
         rows=rows,
-        drift=forecaster.drift(seen, issued) if forecaster else pd.DataFrame({"input": [], "drift": []}),
-        explanations=forecaster.explain(seen, issued) if forecaster else pd.DataFrame(),
+        drift=pd.DataFrame({"input": [], "drift": []}),
+        explanations=pd.DataFrame(columns=["region", "start", "end", "group", "effect"]),
     )
+
+
+def _explained(draft: Issue, forecaster: Forecaster, seen: History) -> Issue:
+    try:
+        return replace(
+            draft, drift=forecaster.drift(seen, draft.issued), explanations=forecaster.explain(seen, draft.issued)
+        )
+    except Exception as error:  # The forecast is made, and matters more than its explanation.
+        return replace(draft, notes=[*draft.notes, f"This issue could not be explained: {error!r}."])
 
 
 def _record(settings: Settings, draft: Issue, inputs: Inputs, conditions: dict[str, Any]) -> int:

@@ -15,7 +15,7 @@ from ingest.vocabulary.windows import WINDOW, format_time
 from service.jobs.gate import examine
 from service.jobs.history import load_history
 from service.jobs.refresh import refresh_if_free
-from service.jobs.versions import load_live, submit
+from service.jobs.versions import submit
 from service.ledger.changes import latest_changes
 from service.ledger.inputs import cut_up
 from service.settings import Settings
@@ -36,7 +36,7 @@ def train(settings: Settings, cycle: pd.Timestamp, progress: Callable[[float, fl
         epochs=settings.training.epochs,
         progress=progress,
     )
-    verdict = examine(settings, history, forecaster, load_live(settings, "forecast"))
+    verdict = examine(settings, history, forecaster)
     return submit(settings, "forecast", *forecaster.stored(), _facts(settings, history, forecaster, changes), verdict)
 
 

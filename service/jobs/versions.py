@@ -3,7 +3,7 @@
 import logging
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import distributions
 from typing import Any
 
@@ -46,13 +46,17 @@ def submit(
     """
     registry = registry_of(settings)
     facts = {**manifest, "libraries": _libraries(), "simulated": settings.simulated}
+    # Figures from simulated data say nothing about skill, so they are labelled where kept and never announced.
+    told = " (simulated data)" if settings.simulated else f": {verdict.reason}"
+    if settings.simulated:
+        verdict = replace(verdict, reason=f"{verdict.reason} (simulated data)")
     version = registry.register(kind, arrays, texts, facts, gate=asdict(verdict))
     if registry.decide(version, passed=verdict.passed, why=verdict.reason):
-        log.info("%s is live: %s", version, verdict.reason)
+        log.info("%s is live%s", version, told)
     elif verdict.passed:
         log.warning("%s passed, but a rollback holds until `dustcast registry release --kind %s`.", version, kind)
     else:
-        log.warning("%s is registered but not live: %s", version, verdict.reason)
+        log.warning("%s is registered but not live%s", version, told)
     return version
 
 

@@ -49,6 +49,9 @@ def _order(folder: Path) -> tuple[str, int]:
 
 
 def _point_to_newest(parent: Path) -> None:
+    if (parent / LATEST).is_dir() and not (parent / LATEST).is_symlink():
+        # A home that was copied with its links followed.
+        discard(parent / LATEST)
     newest = max(_published(parent), key=_order, default=None)
     if newest is None:
         (parent / LATEST).unlink(missing_ok=True)

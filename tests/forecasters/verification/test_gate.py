@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from forecasters.holdout import held_out
+from forecasters.verification.cases import CHANCES, measured_at
+from forecasters.verification.gate import held_out_issues, judge, run_checks
+from ingest.vocabulary.grades import grade_index
+from ingest.vocabulary.regions import load_geography
+from ingest.vocabulary.windows import WINDOW, parse_time, window_of
+
+GEOGRAPHY = load_geography()
+REGIONS = ["seoul", "incheon", "daejeon", "sejong", "busan", "daegu", "gwangju", "jeju"]
+
+
+def measurements(days=730, hazy_every=12):
+    time = pd.date_range(parse_time("2022-01-01T06:00"), periods=4 * days, freq=WINDOW)
+    level = np.where(np.arange(len(time)) // 4 % hazy_every == hazy_every - 1, 60.0, 20.0)
+    return xr.DataArray(np.tile(level[:, None], len(REGIONS)), coords={"time": time, "region": REGIONS})
+
+
+def off_by(measured, error):
+    """Rows for every window, wrong by `error`, which may depend on the row."""
+    rows = pd.MultiIndex.from_product([measured.indexes["time"], REGIONS], names=["end", "region"]).to_frame(
+        index=False
+    )
+    rows = rows.assign(
+        issued=rows["end"] - WINDOW / 2, period="6h", truth=measured_at(measured, rows["end"], rows.region)
+    )
+    rows = rows.assign(error=error).assign(pm25=lambda rows: rows.truth + rows.error, q10=0, q90=99)
+    rows[CHANCES] = 0.1 + 0.6 * np.eye(4)[grade_index(rows.pm25, GEOGRAPHY.limits["pm25"])]
+    return rows
+
+
+def verdict(measured, candidate, live=4):
+    rows = {"candidate": candidate, "persistence": off_by(measured, 18), "raw_nwp": off_by(measured, 9)}
+    rows |= {"live": off_by(measured, live)} if live else {}
+    checks = run_checks(rows, measured, GEOGRAPHY, margin=0.05, part_margin=0.10, fewest_days=5)
+    return *judge(checks), {(check.scope, check.measure, check.rival) for check in checks if check.result == "failed"}
+
+
+@pytest.fixture(scope="module")
+def measured():
+    return measurements()
+
+
+def test_the_issues_lie_in_the_latest_held_out_weeks(measured):
+    issues = held_out_issues(measured, 7)
+    assert len(issues) == 7 * 28
+    assert held_out(window_of(issues)).all()
+    assert measured.indexes["time"][-1] - issues[-1] < pd.Timedelta(weeks=8)
+
+
+def test_within_the_margin_passes_and_says_why(measured):
+    passed, reason, _ = verdict(measured, off_by(measured, 4.1))
+    assert passed
+    assert reason == "held-out RMSE 4.1 against 18 for persistence, 4.1 against 9 for raw_nwp, 4.1 against 4 for live"
+
+
+def test_the_first_candidate_must_beat_the_raw_model(measured):
+    passed, reason, failed = verdict(measured, off_by(measured, 10), live=None)
+    assert (passed, failed) == (False, {("overall", "rmse", "raw_nwp")})
+    assert "overall rmse 10 against 9 for raw_nwp" in reason
+
+
+@pytest.mark.parametrize(
+    ("error", "scope"),
+    [
+        (4.3, "overall"),
+        (lambda rows: np.where(rows.region == "jeju", 5, 4), "jeju"),
+        (lambda rows: np.where(rows.truth > 35, -5, 4), "bad days"),
+    ],
+)
+def test_each_scope_can_fail_alone(measured, error, scope):
+    assert verdict(measured, off_by(measured, error))[2] == {(scope, "rmse", "live")}
+
+
+def test_skill_on_the_weeks_it_learned_from_earns_nothing(measured):
+    memoriser = off_by(measured, lambda rows: np.where(held_out(pd.DatetimeIndex(rows["end"])), 6, 0))
+    assert ("overall", "rmse", "live") in verdict(measured, memoriser)[2]
+
+
+def test_right_values_with_wrong_chances_fail(measured):
+    candidate = off_by(measured, 4).assign(**dict.fromkeys(CHANCES, 0.25))
+    assert verdict(measured, candidate)[2] == {("overall", "rps", "live")}
+
+
+def test_a_lost_region_or_one_broken_value_fails(measured):
+    candidate = off_by(measured, 4)
+    assert verdict(measured, candidate[candidate.region != "seoul"])[2] == {("capital", "lacking share", "live")}
+    candidate.loc[0, "pm25"] = np.nan
+    assert verdict(measured, candidate)[2] == {("overall", "unsound share", "")}
+
+
+def test_too_few_bad_days_are_recorded_as_untested():
+    clean = measurements(hazy_every=400)
+    passed, reason, _ = verdict(clean, off_by(clean, 4))
+    assert passed
+    assert reason.endswith("untested: bad days against live")
+
+
+def test_a_candidate_that_cannot_be_tested_does_not_pass():
+    short = measurements(days=3)
+    passed, reason, _ = verdict(short, off_by(short, 1))
+    assert not passed
+    assert "too few" in reason
