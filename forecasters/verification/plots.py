@@ -28,7 +28,8 @@ def plot_scores(cases: pd.DataFrame, limits: Sequence[float], path: Path, *, tit
 
 def _error_by_lead(axes: Axes, scores: pd.DataFrame) -> None:
     for name, rows in scores.groupby("forecaster"):
-        axes.plot(rows.lead.astype(int), rows.rmse, "o-", color=COLOURS[str(name)], label=name)
+        label = f"{name} ({rows.cases.sum():,} cases)"
+        axes.plot(rows.lead.astype(int), rows.rmse, "o-", color=COLOURS[str(name)], label=label)
         axes.fill_between(rows.lead.astype(int), rows.rmse_low, rows.rmse_high, color=COLOURS[str(name)], alpha=0.15)
     axes.set(title="Error of six-hour means, with 95 % intervals", xlabel="Lead (windows)", ylabel="RMSE (µg/m³)")
     axes.set(xticks=scores.lead.unique().astype(int), ylim=(0, None))
@@ -71,4 +72,4 @@ def _skill_by_region(axes: Axes, scores: pd.DataFrame) -> None:
 
 def _legend(axes: Axes) -> None:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False, fontsize="small")
+        axes.legend(fontsize="small")

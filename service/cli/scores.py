@@ -53,10 +53,14 @@ def print_scores(settings: Settings, cases: pd.DataFrame, by: Sequence[str], for
     if "day" in by:
         cases = cases[cases.horizon != "6h"]
     table = reliability(cases, limits, groups) if chances else score_with_rivals(cases, limits, groups, RESAMPLES)
+    if "episode" in by and not chances:
+        # Days chosen by their outcome can hold no false alarm.
+        table[[name for name in table if name.partition("_")[0] in ("far", "f1")]] = float("nan")
     if form is not Format.table or chances or table.empty:
         report(table.round(4).assign(**({"simulated": True} if settings.simulated else {})), form, title=title)
         return
-    print(f"{title}. An event is bad or very bad; brackets hold 95 % intervals.")
+    print(f"{title}. An event is bad or very bad; ± spans the 95 % interval.")
+    print("Each rival is scored on those of the cases that it forecast too.")
     _print_tables(table, groups)
 
 
@@ -85,8 +89,8 @@ def _print_tables(scores: pd.DataFrame, groups: list[str]) -> None:
 
 
 def _cells(rows: pd.DataFrame, score: str, factor: int, decimals: int) -> pd.Series:
-    value, low, high = (
-        (rows[f"{score}{end}"] * factor).map(f"{{:z.{decimals}f}}".format, na_action="ignore").astype("str")
-        for end in ("", "_low", "_high")
+    value, doubt = (
+        (numbers * factor).map(f"{{:z.{decimals}f}}".format, na_action="ignore").astype("str")
+        for numbers in (rows[score], (rows[f"{score}_high"] - rows[f"{score}_low"]) / 2)
     )
-    return value + (" [" + low + ", " + high + "]").fillna("")
+    return value + (" ±" + doubt).fillna("")

@@ -24,15 +24,23 @@ class Made(NamedTuple):
     rows: pd.DataFrame
 
 
+def whole_forecast(forecaster: Forecaster, history: History, issues: pd.DatetimeIndex) -> pd.DataFrame:
+    """A broken network leaves its rows out, so at the last issue each region must have all its windows or a reason."""
+    rows = forecaster.forecast(history, issues)
+    windows = rows.region[(rows.issued == issues[-1]) & (rows.period == "6h")].value_counts()
+    short = {region for region in forecaster.regions if windows.get(region, 0) < forecaster.windows}
+    unexplained = short and short - set(forecaster.reasons(history, issues[-1]))
+    if unexplained or not np.isfinite(rows.select_dtypes(float)).all(axis=None):
+        raise FloatingPointError("its forecasts are not all numbers")
+    return rows
+
+
 def live_forecasts(settings: Settings, history: History, issues: pd.DatetimeIndex, faults: list[str]) -> Made | None:
     """With the live version or, failing that, the last good one. `faults` is told of each that is passed over."""
     for stored in sound_versions(registry_of(settings), "forecast", faults):
         try:
             forecaster = load_forecaster(stored.arrays, stored.texts)
-            rows = forecaster.forecast(history, issues)
-            if not np.isfinite(rows.select_dtypes(float)).all(axis=None):
-                raise ValueError("its forecasts are not finite")
-            return Made(stored.manifest, forecaster, rows)
+            return Made(stored.manifest, forecaster, whole_forecast(forecaster, history, issues))
         except Exception as error:  # Whatever is wrong with a version, issues must go out and a retrain must mend it.
             faults.append(f"{stored.version} failed with {error!r}; `dustcast train` replaces it.")
     return None

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from forecasters.regional.forecaster import Forecaster
 from forecasters.regional.history import History
 from forecasters.verification.gate import held_out_issues, judge, run_checks
-from service.jobs.forecasts import Baseline, live_forecasts
+from service.jobs.forecasts import Baseline, live_forecasts, whole_forecast
 from service.jobs.versions import Verdict
 from service.settings import Settings
 
@@ -16,7 +16,10 @@ def examine(settings: Settings, history: History, candidate: Forecaster, against
     if issues.empty:
         return Verdict(False, "the held-out weeks have no measurements to test it on; import more history")
     rows = Baseline(settings.geography, candidate.windows, settings.forecast.chemistry_models).rivals(history, issues)
-    rows["candidate"] = candidate.forecast(history, issues)
+    try:
+        rows["candidate"] = whole_forecast(candidate, history, issues)
+    except FloatingPointError as error:
+        return Verdict(False, str(error))
     if against:
         rows["live"] = against.forecast(history, issues)
     elif live := live_forecasts(settings, history, issues, []):

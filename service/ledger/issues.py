@@ -86,7 +86,7 @@ def read_issue(settings: Settings, issued: pd.Timestamp | None = None, revision:
         (("notes", "reasons"), json.loads),
         (("rows", "drift", "explanations"), lambda blob: from_blobs([blob])),
     ):
-        fields |= {name: decode(fields[name]) for name in names_of_kind}  # type: ignore[operator]
+        fields |= {name: decode(fields[name]) for name in names_of_kind}
     return Issue(**fields)
 
 

@@ -113,12 +113,14 @@ def test_a_shifted_model_marks_issues_until_a_retrain_has_caught_up(trained, lat
     assert model not in run("model-change", model, "--on", day, "--withdraw")
 
 
-def test_the_gate_passes_the_live_models_and_rejects_them_halved(trained, latest, live):
+def test_the_gate_passes_the_live_models_and_rejects_them_damaged(trained, latest, live):
     history = training_history(trained, latest)
     assert examine(trained, history, load_forecaster(live.arrays, live.texts)).passed
     verdict = examine(trained, history, load_forecaster(scaled(live, 0.5), live.texts))
     assert not verdict.passed
     assert "for live" in verdict.reason
+    broken = examine(trained, history, load_forecaster(scaled(live, np.nan), live.texts))
+    assert (broken.passed, broken.reason) == (False, "its forecasts are not all numbers")
 
 
 def test_pruning_spares_the_version_of_a_kept_issue(trained, live):
