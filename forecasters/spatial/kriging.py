@@ -7,7 +7,7 @@ from scipy.linalg import blas, lapack
 from forecasters.spatial.variogram import Variogram
 
 # Points go in blocks whose covariances with the stations stay in the processor's cache.
-BLOCK_CELLS = 150_000
+BLOCK_CELLS = 250_000
 
 
 def chords(positions: NDArray, others: NDArray) -> NDArray:

@@ -26,7 +26,9 @@ class Variogram:
     def among(self, distances: NDArray) -> NDArray:
         """The covariance matrix of stations, which stays invertible when some coincide."""
         shares_site = (distances < 1e-3).sum(axis=1) > 1
-        return self.covariance(distances) + np.diag(np.maximum(self.nugget, shares_site * 1e-6 * self.sill))
+        covariances = self.covariance(distances)
+        np.fill_diagonal(covariances, self.sill + np.maximum(self.nugget, shares_site * 1e-6 * self.sill))
+        return covariances
 
 
 def fit_variogram(distances: NDArray, values: NDArray) -> Variogram:

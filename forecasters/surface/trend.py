@@ -32,7 +32,7 @@ PARAMETERS = {
 
 @dataclass(frozen=True)
 class Trend:
-    """Sets of trees, each of which never saw one fold of the groups (days or sites). Without trees the trend is zero."""
+    """Sets of trees, each blind to one fold of the groups (days or sites). Without trees the trend is zero."""
 
     boosters: list["Booster"]
 

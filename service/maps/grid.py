@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,6 +49,11 @@ class Grid:
         return rasterize(shapes, (len(self.y), len(self.x)), transform=self.transform, all_touched=True, dtype="u1") > 0
 
 
+def near_korea(latitude: Any, longitude: Any) -> Any:
+    """Whether the projection is of any use there."""
+    return (abs(latitude - 36) <= 12) & (abs(longitude - 127.5) <= 15)
+
+
 def to_metres(latitude: ArrayLike, longitude: ArrayLike) -> tuple[NDArray, NDArray]:
     return _projection().transform(np.asarray(longitude), np.asarray(latitude))
 
@@ -69,7 +75,7 @@ def typed_box(text: str) -> Box:
     """From `west,south,east,north` in degrees."""
     try:
         west, south, east, north = map(float, text.split(","))
-        if not (100 <= west < east <= 150 and 15 <= south < north <= 55):
+        if not (west < east and south < north and near_korea(south, west) and near_korea(north, east)):
             raise ValueError
     except ValueError:
         raise DustcastError(

@@ -10,7 +10,7 @@ from ingest.archive.hours import hour_span, read_hours
 from ingest.archive.stations import read_stations
 from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import COMPLETE_SHARE, DAY, HOUR
-from service.maps.grid import to_metres
+from service.maps.grid import near_korea, to_metres
 from service.maps.periods import Period
 
 # A roadside station speaks for its street alone, and an upwind one is abroad.
@@ -42,7 +42,7 @@ def read_pollutant(db: Database, variable: str, period: Period, ends: pd.Datetim
     readings = Readings(means, stations.loc[means.columns])
     if len(readings.reporting) < LEAST_STATIONS:
         raise DustcastError(
-            f"{len(readings.reporting)} stations with a position measured {variable} for {period}, and a map needs "
+            f"{len(readings.reporting)} stations placed in Korea measured {variable} for {period}, and a map needs "
             f"{LEAST_STATIONS}; choose another period, or import readings and the station list."
         )
     return readings
@@ -71,7 +71,8 @@ def read_weather(db: Database, period: Period, ends: pd.DatetimeIndex) -> dict[s
 
 
 def _placed(db: Database) -> pd.DataFrame:
-    stations = read_stations(db).dropna(subset=["latitude", "longitude"])
+    stations = read_stations(db)
+    stations = stations[near_korea(stations["latitude"], stations["longitude"])]
     x, y = to_metres(stations["latitude"], stations["longitude"])
     return stations.assign(x=x, y=y)
 

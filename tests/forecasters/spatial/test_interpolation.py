@@ -5,6 +5,7 @@ from scipy.spatial.distance import cdist
 
 from forecasters.spatial.gaps import krige_gaps
 from forecasters.spatial.idw import idw_weights, weighted_mean
+from forecasters.spatial.kriging import Kriging
 from forecasters.spatial.variogram import Variogram, fit_variogram
 
 VARIOGRAM = Variogram(nugget=4.0, sill=60.0, range_km=90.0)
@@ -52,3 +53,25 @@ def test_gaps_agree_with_pykrige_whichever_stations_are_missing():
         expected = pykrige(SITES[~gaps], values[time, ~gaps], SITES[gaps])
         np.testing.assert_allclose((estimates[time, gaps], variances[time, gaps]), expected, atol=1e-8)
     assert np.isnan(estimates[2:]).all()
+
+
+def test_points_agree_with_pykrige():
+    values, points = fields(1), np.random.default_rng(2).uniform(-50, 350, (5000, 2))
+    estimates, variances = Kriging(VARIOGRAM, SITES).predict(values, points)
+    expected = pykrige(SITES, values[0], points)
+    np.testing.assert_allclose(estimates, expected[0], atol=1e-6, rtol=0)
+    np.testing.assert_allclose(variances, expected[1], atol=1e-3, rtol=0)
+
+
+def test_leaving_one_out_equals_kriging_without_it():
+    values = fields(1)
+    excesses, variances = Kriging(VARIOGRAM, SITES).leave_one_out(values)
+    estimate, variance = pykrige(SITES[1:], values[0, 1:], SITES[:1])
+    assert (excesses[0, 0], variances[0]) == pytest.approx((values[0, 0] - estimate[0], variance[0]))
+
+
+def test_coincident_stations_count_as_their_mean_even_without_a_nugget():
+    exact, points = Variogram(0.0, 60.0, 90.0), np.array([[0.0, 0], [5, 5]])
+    twins = Kriging(exact, np.array([[0.0, 0], [0, 0], [30, 0]])).predict(np.array([[10.0, 20, 40]]), points)
+    merged = Kriging(exact, np.array([[0.0, 0], [30, 0]])).predict(np.array([[15.0, 40]]), points)
+    np.testing.assert_allclose(twins, merged, atol=1e-3)
