@@ -87,7 +87,9 @@ def read_with_pandas(path: Path) -> None:
         pd.to_datetime(pd.read_csv(path, dtype={"station": str})["time"], utc=True)
         return
     rows = pd.read_csv(path, encoding="cp949") if path.suffix == ".csv" else pd.read_excel(path, engine="calamine")
-    pd.to_datetime(rows["측정일시"] // 100, format="%Y%m%d") + pd.to_timedelta(rows["측정일시"] % 100, unit="h")
+    pd.to_datetime((rows["측정일시"] // 100).astype(str), format="%Y%m%d") + pd.to_timedelta(
+        rows["측정일시"] % 100, unit="h"
+    )
 
 
 def whole_import(path: Path) -> tuple[float, float]:

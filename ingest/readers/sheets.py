@@ -68,10 +68,10 @@ class Sheet:
 
     def _holds_data(self, columns: list[pa.Array]) -> np.ndarray:
         first = next(position for position, heading in enumerate(self.header) if heading)
-        leading = pc.utf8_trim(columns[first].fill_null(""), ' \t\xa0\ufeff"')
+        leading = pc.utf8_trim(columns[first].fill_null(""), " \t\xa0\ufeff")
         alone = reduce(pc.and_, (column.is_null() for column in columns[first + 1 :]), pa.scalar(True))
         blank = pc.and_(alone, pc.or_(pc.equal(leading, ""), pc.starts_with(leading, "#")))
-        return ~pc.or_(blank, pc.equal(leading, self.header[first])).to_numpy(zero_copy_only=False)
+        return ~pc.or_(blank, pc.equal(pc.utf8_trim(leading, '"'), self.header[first])).to_numpy(zero_copy_only=False)
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
@@ -104,7 +104,8 @@ def workbook_sheets(
         page = book.get_sheet_by_name(name, load_merged_cells=False)
         if not page.height:
             continue
-        rows, titles = page.iter_rows(), []
+        rows = page.iter_rows()
+        titles: list[str] = []
         for number, row in enumerate(islice(rows, HEADER_WITHIN), 1):
             header = [clean(_cell_text(cell) or "") for cell in row]
             if _is_header(header, is_header):

@@ -56,7 +56,7 @@ def _vapour_pressure(temperature: Any) -> Any:
 
 def _sun_height(times: pd.DatetimeIndex) -> Any:
     """Degrees above the horizon in the middle of Korea, to within a few."""
-    declination = np.radians(-23.44 * np.cos(2 * np.pi * (times.dayofyear.to_numpy() + 10) / 365.25))
+    declination = np.radians(-23.44 * np.cos(2 * np.pi * (times.day_of_year.to_numpy() + 10) / 365.25))
     hour_angle = np.radians(15 * (times.hour.to_numpy() + times.minute.to_numpy() / 60 - 12) + 127.5)
     north = np.radians(36)
     sine = np.sin(north) * np.sin(declination) + np.cos(north) * np.cos(declination) * np.cos(hour_angle)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pyproj import CRS
 
 from ingest.readers.errors import BadFileError
-from ingest.readers.grids.columns import Columns, projected
+from ingest.readers.grids.columns import Centres, Columns, projected
 from ingest.readers.grids.points import check_cells
 from ingest.readers.grids.quantities import ENERGY, FACTORS, RAIN_RATES, converted, earth_relative, plain_unit
 from ingest.readers.grids.reduction import Field, Part
@@ -50,7 +51,7 @@ def run_of(dataset: xr.Dataset) -> tuple[str | None, pd.Timestamp | None]:
 
 def read_parts(dataset: xr.Dataset, points: pd.DataFrame) -> Iterator[Part]:
     dataset = _decoded(dataset)
-    columns = Columns.at_points(dataset, *_centres(dataset), points)  # type: ignore[call-arg]
+    columns = Columns.at_points(dataset, *_centres(dataset), points)
     reference, valid = _times(dataset)
     if reference is None:
         log.warning("%s gives no reference time, so its first step counts as the start.", dataset.encoding["source"])
@@ -85,19 +86,17 @@ def _find(dataset: xr.Dataset, pattern: str, *attributes: str) -> xr.DataArray |
     return next((dataset[name] for name in dataset.variables if _called(dataset[name], pattern, *attributes)), None)
 
 
-def _centres(dataset: xr.Dataset) -> list[xr.DataArray]:
+def _centres(dataset: xr.Dataset) -> Centres:
     latitude, longitude = _find(dataset, LATITUDE, "units"), _find(dataset, LONGITUDE, "units")
     if latitude is not None and longitude is not None and len({*latitude.dims, *longitude.dims}) == 2:
         check_cells(latitude.size * (longitude.size if latitude.ndim == 1 else 1))
-        return [latitude, longitude]
+        return latitude, longitude
     x, y = (_find(dataset, f"{axis}|projection_{axis}_coordinate") for axis in "xy")
     mapping = next((grid.attrs for grid in dataset.variables.values() if "grid_mapping_name" in grid.attrs), None)
     if x is None or y is None or mapping is None:
         raise BadFileError("it is not a model grid: it has no latitude and longitude, nor x, y and a grid mapping")
-    from pyproj import CRS
-
-    metres = (converted("height", axis.to_numpy(), axis.attrs.get("units", "m"), axis.name) for axis in (x, y))
-    return projected(CRS.from_cf(mapping), *metres, (*y.dims, *x.dims))  # type: ignore[call-arg]
+    east, north = (converted("height", axis.to_numpy(), axis.attrs.get("units", "m"), axis.name) for axis in (x, y))
+    return projected(CRS.from_cf(mapping), east, north, (*y.dims, *x.dims))
 
 
 def _times(dataset: xr.Dataset) -> tuple[xr.DataArray | None, xr.DataArray]:
@@ -106,17 +105,18 @@ def _times(dataset: xr.Dataset) -> tuple[xr.DataArray | None, xr.DataArray]:
     reference = next((time for time in stamps if _called(time, "forecast_reference_time|reftime")), None)
     valid = next((time for time in stamps if _called(time, "(valid_)?time", "axis") and time is not reference), None)
     lead = _find(dataset, "forecast_period|step")
-    if lead is not None and lead.dtype.kind == "m" and "valid_time" not in dataset.variables and stamps:
+    if lead is not None and lead.dtype.kind == "m" and "valid_time" not in dataset.variables:
         if reference is None and valid is not None and valid.dims != lead.dims:
             reference, valid = valid, None
-        valid = valid if valid is not None else reference + lead  # type: ignore[operator]
+        if valid is None and reference is not None:
+            valid = reference + lead
     if valid is None:
         raise BadFileError("it has no time coordinate in the standard calendar; add one")
     return reference, valid
 
 
 def _fields(columns: Columns, run: xr.Dataset, start: np.datetime64, valid: xr.DataArray) -> list[Field]:
-    grids = {}
+    grids: dict[str, xr.DataArray] = {}
     for grid in run.data_vars.values():
         if set(columns.axes) <= set(grid.dims) and set(valid.dims) <= set(grid.dims):
             grids |= {name: level for name, level in _levels(grid, {*columns.axes, *valid.dims}) if name not in grids}
@@ -178,4 +178,4 @@ def _periods(
         return ends, ends
     if totals is not None and method != "sum" and not (np.diff(totals, axis=0) < -1e-3 * np.nanmax(totals)).any():
         return np.full_like(ends, start), ends
-    return np.append(2 * ends[0] - ends[:2][-1], ends[:-1]), ends
+    return np.append(ends[0] - (ends[:2][-1] - ends[0]), ends[:-1]), ends

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ingest.readers import units
 from ingest.readers.errors import BadFileError
-from ingest.readers.grids.columns import Columns, projected
+from ingest.readers.grids.columns import Centres, Columns, projected
 from ingest.readers.grids.reduction import Part
 
 # The first of a variable's names that the file holds counts.
@@ -37,7 +37,7 @@ def run_of(dataset: xr.Dataset) -> tuple[str, pd.Timestamp]:
 
 def read_parts(dataset: xr.Dataset, points: pd.DataFrame) -> Iterator[Part]:
     ground = dataset.isel(LAY=0)
-    columns = Columns.at_points(ground, *_centres(dataset), points)  # type: ignore[call-arg]
+    columns = Columns.at_points(ground, *_centres(dataset), points)
     values = _values(columns)
     if "pm25" not in values and "ASO4J" in dataset:
         raise BadFileError("it holds aerosol species but no PM25_TOT; run CMAQ's `combine` on it first")
@@ -61,7 +61,7 @@ def _values(columns: Columns) -> dict[str, np.ndarray]:
     values = {variable: columns.read(variable, ground[names[0]]) for variable, names in held.items() if names}
     if "RN" in ground and "RC" in ground:
         # MCIP writes a negative number where the weather model has no convective scheme.
-        values["rain"] = sum(columns.read("rain", ground[name], "cm").clip(0) for name in ("RN", "RC"))  # type: ignore[assignment]
+        values["rain"] = np.sum([columns.read("rain", ground[name], "cm").clip(0) for name in ("RN", "RC")], axis=0)
     if "WSPD10" in ground and "WDIR10" in ground:
         speed, direction = (columns.pick(ground[name]).to_numpy() for name in ("WSPD10", "WDIR10"))
         values["wind_u"], values["wind_v"] = units.wind_components(speed, direction)
@@ -71,12 +71,12 @@ def _values(columns: Columns) -> dict[str, np.ndarray]:
     return values
 
 
-def _centres(dataset: xr.Dataset) -> list[xr.DataArray]:
+def _centres(dataset: xr.Dataset) -> Centres:
     grid = dataset.attrs
     x = grid["XORIG"] + (np.arange(dataset.sizes["COL"]) + 0.5) * grid["XCELL"]
     y = grid["YORIG"] + (np.arange(dataset.sizes["ROW"]) + 0.5) * grid["YCELL"]
     if grid["GDTYP"] == LATITUDE_LONGITUDE:
-        return [xr.DataArray(y, dims="ROW"), xr.DataArray(x, dims="COL")]
+        return xr.DataArray(y, dims="ROW"), xr.DataArray(x, dims="COL")
     if grid["GDTYP"] != LAMBERT:
         raise BadFileError(f"its projection (GDTYP {grid['GDTYP']}) is not lat-lon or Lambert; regrid it")
     cone = f"+lat_1={grid['P_ALP']} +lat_2={grid['P_BET']} +lat_0={grid['YCENT']} +lon_0={grid['XCENT']}"

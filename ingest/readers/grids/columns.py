@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from pyproj import Proj
 
 from ingest.readers.grids.points import Sample, sample_grid
 from ingest.readers.grids.quantities import converted
 from ingest.readers.grids.reduction import Field
+
+Centres = tuple[xr.DataArray, xr.DataArray]
+"""The latitude and longitude of a grid's cells."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,7 @@ class Columns:
         return [Field(variable, begin, end, self.sample.regions, row) for begin, end, row in steps]
 
 
-def projected(crs: object, x: np.ndarray, y: np.ndarray, axes: tuple[Hashable, ...]) -> list[xr.DataArray]:
-    """The latitude and longitude of each cell of a projected grid."""
-    from pyproj import Proj
-
-    longitude, latitude = Proj(crs)(*np.meshgrid(x, y), inverse=True)
-    return [xr.DataArray(degrees, dims=axes) for degrees in (latitude, longitude)]
+def projected(crs: object, x: np.ndarray, y: np.ndarray, axes: tuple[Hashable, ...]) -> Centres:
+    east, north = np.meshgrid(x, y)
+    longitude, latitude = Proj(crs)(east, north, inverse=True)
+    return xr.DataArray(latitude, dims=axes), xr.DataArray(longitude, dims=axes)

@@ -71,7 +71,7 @@ def run_of(path: Path) -> tuple[str, pd.Timestamp]:
 
 def _parts(file: IO[bytes], points: pd.DataFrame) -> Iterator[Part]:
     groups = defaultdict(list)
-    samples = {}
+    samples: dict[str, Sample] = {}
     try:
         with closing(_messages(file)) as messages:
             for message in messages:

@@ -48,6 +48,6 @@ def _opened(path: Path) -> Iterator[tuple[ModuleType, xr.Dataset]]:
             raise EOFError(error) from None
         except KeyError as error:
             raise BadFileError(f"it lacks {str(error).split('. ')[0]}, which its convention needs") from None
-        except (ValueError, IndexError) as error:
+        except (ValueError, IndexError, TypeError, OverflowError) as error:
             cause = str(error).splitlines()[0]
             raise BadFileError(f"its times or dimensions do not follow its convention ({cause})") from None

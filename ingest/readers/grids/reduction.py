@@ -14,6 +14,9 @@ from ingest.vocabulary.windows import COMPLETE_SHARE, HOUR, WINDOW, window_of
 
 HOURS = WINDOW // HOUR
 
+Step = tuple[pd.Timestamp, pd.Timestamp, np.ndarray]
+"""A beginning, an end, and each region's rain or value times hours between them."""
+
 
 @dataclass(frozen=True)
 class Field:
@@ -62,7 +65,7 @@ def reduce_run(fields: Iterable[Field], *, model: str, start: pd.Timestamp, avai
 
 def _with_humidity(fields: list[Field]) -> list[Field]:
     """A model gives humidity or the dew point, and the other follows at each point."""
-    at = {(field.variable, field.begin, field.end, field.regions): field for field in fields}
+    at: dict[tuple, Field] = {(field.variable, field.begin, field.end, field.regions): field for field in fields}
     rules = (("dew_point", "humidity", units.relative_humidity), ("humidity", "dew_point", units.dew_point))
     derived = [
         replace(field, variable=wanted, values=rule(field.values, at[given, *place].values))
@@ -117,21 +120,33 @@ def _from_states(states: pd.DataFrame, axis: pd.DatetimeIndex) -> pd.DataFrame:
 
 
 def _from_periods(periods: pd.DataFrame, axis: pd.DatetimeIndex, summed: bool) -> pd.DataFrame:
-    """Each hour's share. Periods with one beginning are running totals, and their differences are what is new."""
-    steps = []
-    previous: dict[pd.Timestamp, tuple[pd.Timestamp, np.ndarray]] = {}
-    for (begin, end), values in zip(periods.index, periods.to_numpy(), strict=True):
-        # Only whole hours are differenced, so that steps of minutes add up within their hour.
-        if end == end.floor(HOUR) or begin not in previous:
-            total = values if summed else values * ((end - begin) / HOUR)
-            since, before = previous.get(begin, (begin, np.zeros_like(total)))
-            steps.append((since, end, total - before))
-            previous[begin] = end, total
+    """Each hour's share of the shortest step that holds it."""
     hours = np.full((len(axis), periods.shape[1]), np.nan)
-    for since, end, amount in sorted(steps, key=lambda step: step[0] - step[1]):
+    for since, end, amount in sorted(_hours_joined(_steps(periods, summed)), key=lambda step: step[0] - step[1]):
         if HOUR <= end - since <= WINDOW:
             covered = slice(*axis.searchsorted([since, end], side="right"))
             # Packing errors can make a running total fall a little.
             rate = (np.maximum(amount, 0) if summed else amount) / ((end - since) / HOUR)
             hours[covered] = np.where(np.isnan(rate), hours[covered], rate)
     return pd.DataFrame(hours, axis, periods.columns)
+
+
+def _steps(periods: pd.DataFrame, summed: bool) -> Iterator[Step]:
+    """Periods with one beginning are running totals, and their differences are what is new."""
+    previous: dict[pd.Timestamp, tuple[pd.Timestamp, np.ndarray]] = {}
+    for (begin, end), values in zip(periods.index, periods.to_numpy(), strict=True):
+        total = values if summed else values * ((end - begin) / HOUR)
+        since, before = previous.get(begin, (begin, np.zeros_like(total)))
+        previous[begin] = end, total
+        yield since, end, total - before
+
+
+def _hours_joined(steps: Iterable[Step]) -> list[Step]:
+    """Steps of minutes add up to their hour."""
+    joined: list[Step] = []
+    for since, end, amount in steps:
+        if joined and joined[-1][1] == since and end <= since.ceil(HOUR):
+            since, _, before = joined.pop()
+            amount = amount + before
+        joined.append((since, end, amount))
+    return joined

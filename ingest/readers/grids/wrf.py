@@ -116,7 +116,7 @@ def _raw(columns: Columns, name: str) -> np.ndarray:
 
 
 def _times(dataset: xr.Dataset) -> pd.DatetimeIndex:
-    return _parsed([text.tobytes().decode().strip("\0") for text in dataset["Times"].to_numpy()])
+    return _parsed(["".join(np.atleast_1d(text).astype(str)) for text in dataset["Times"].to_numpy()])
 
 
 def _parsed(texts: list[str]) -> pd.DatetimeIndex:
