@@ -1,6 +1,7 @@
 """The routes of the JSON API."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -19,12 +20,14 @@ from ingest.vocabulary.variables import FILL_METHODS, FLAGS
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, format_time, from_seconds, now
 from service.desk import measurements, schemas, standing
 from service.desk.parameters import Home, Time, absence, find_issue, refusal, require_known
+from service.desk.stations import station_day
 from service.ledger.feeds import feed_states
 from service.ledger.issues import HEAD, Issue, list_issues, read_issue
 from service.ledger.outcomes import rolling_skill
 from service.ledger.runs import job_states
 from service.products.bulletin import bulletin
 from service.products.folders import issue_folder
+from service.products.outlook import days_of
 from service.settings import Settings
 from service.tables import to_csv, to_json
 
@@ -37,16 +40,13 @@ CODED = {"_flag": FLAGS, "_method": FILL_METHODS}
 @router.get("/forecasts/latest", response_model=list[schemas.ForecastRow])
 def latest_forecasts(settings: Home, asked: Annotated[schemas.ForecastsAsked, Query()]) -> Response:
     """The forecast rows of the newest issue."""
-    if asked.revision is not None:
-        raise refusal("revision: ask for it together with its issue time, at /api/forecasts/{issued}.")
-    return past_forecasts(settings, None, asked)
+    return _forecasts(settings, find_issue(settings, None), asked)
 
 
 @router.get("/forecasts/{issued}", response_model=list[schemas.ForecastRow])
-def past_forecasts(settings: Home, issued: Time, asked: Annotated[schemas.ForecastsAsked, Query()]) -> Response:
+def past_forecasts(settings: Home, issued: Time, asked: Annotated[schemas.PastForecastsAsked, Query()]) -> Response:
     """The forecast rows of one issue."""
-    rows = _of_regions(settings, find_issue(settings, issued, asked.revision).public_rows, asked.region)
-    return _table(rows[rows["period"] == asked.period] if asked.period else rows, asked)
+    return _forecasts(settings, find_issue(settings, issued, asked.revision), asked)
 
 
 @router.get("/issues", response_model=list[schemas.IssueHead])
@@ -65,9 +65,9 @@ def issue_facts(settings: Home, issued: Time, asked: Annotated[schemas.RevisionA
 
 
 @router.get("/issues/{issued}/bulletin", response_class=PlainTextResponse)
-def issue_bulletin(settings: Home, issued: Time, asked: Annotated[schemas.BulletinAsked, Query()]) -> str:
+def issue_bulletin(settings: Home, issued: Time, asked: Annotated[schemas.BulletinAsked, Query()]) -> Response:
     """One issue as a short text."""
-    return bulletin(find_issue(settings, issued, asked.revision), settings.geography, asked.lang)
+    return PlainTextResponse(bulletin(find_issue(settings, issued, asked.revision), settings.geography, asked.lang))
 
 
 @router.get("/issues/{issued}/forecast.nc", response_class=FileResponse)
@@ -87,7 +87,7 @@ def guidance(settings: Home, asked: Annotated[schemas.GuidanceAsked, Query()]) -
     """Each province against the emergency-measure criteria and the advisory thresholds."""
     at = asked.at or now()
     issue = standing.issue_in_force(settings, at)
-    provinces = measurements.guidance_at(settings, issue and issue.rows, at)
+    provinces = measurements.guidance_at(settings, days_of(issue.rows) if issue else [], at)
     return JSONResponse(
         {
             "at": format_time(at),
@@ -133,7 +133,7 @@ def regional(settings: Home, asked: Annotated[schemas.RegionalAsked, Query()]) -
 def stations(settings: Home, asked: Annotated[schemas.RegionsAsked, Query()]) -> Response:
     """Every station, and how it reported over the archive's last day."""
     require_known("region", asked.region, settings.geography.regions)
-    return _table(_marked(settings, measurements.station_day(settings, asked.region).stations), asked)
+    return _table(_marked(settings, station_day(settings, asked.region).stations), asked)
 
 
 @router.get("/regions", response_model=list[schemas.Region])
@@ -175,6 +175,11 @@ def status(settings: Home) -> Response:
     )
 
 
+def _forecasts(settings: Settings, issue: Issue, asked: schemas.ForecastsAsked) -> Response:
+    rows = _of_regions(settings, issue.public_rows, asked.region)
+    return _table(rows[rows["period"] == asked.period] if asked.period else rows, asked)
+
+
 def _table(rows: pd.DataFrame, asked: schemas.TableAsked) -> Response:
     if asked.format == "csv":
         return Response(to_csv(rows), media_type="text/csv")
@@ -194,7 +199,7 @@ def _timed(state: dict[str, Any], *seconds: str) -> dict[str, Any]:
     return state | {name: format_time(from_seconds(state[name])) for name in seconds if state[name] is not None}
 
 
-def _of_regions(settings: Settings, rows: pd.DataFrame, asked: list[str], also: Any = ()) -> pd.DataFrame:
+def _of_regions(settings: Settings, rows: pd.DataFrame, asked: list[str], also: Sequence[str] = ()) -> pd.DataFrame:
     require_known("region", asked, [*settings.geography.regions, *also])
     return rows[rows["region"].isin(asked)] if asked else rows
 

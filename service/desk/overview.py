@@ -1,17 +1,14 @@
-"""Whole issues: one beside the issue before it, and many beside what was measured."""
+"""One issue beside the issue before it, the legal triggers and what was measured."""
 
 from typing import Any
 
 import pandas as pd
 
-from ingest.vocabulary.grades import BAD, GRADES, grade_name
-from ingest.vocabulary.windows import DAY, HOUR, day_of, now
+from ingest.vocabulary.windows import DAY, HOUR, now
 from service.desk.measurements import guidance_at, measured_days
-from service.ledger.issues import MARKS, Issue, issued_rows, list_issues
+from service.ledger.issues import Issue, issued_rows
 from service.products.outlook import Day, Row, days_of, records
 from service.settings import Settings
-
-ISSUES_A_PAGE = 20
 
 
 def issue_view(settings: Settings, issue: Issue, *, newest: bool) -> dict[str, Any]:
@@ -23,11 +20,12 @@ def issue_view(settings: Settings, issue: Issue, *, newest: bool) -> dict[str, A
     earlier = issued_rows(settings, issue.issued - DAY - HOUR, issue.issued - HOUR)
     previous = None if earlier.empty else earlier["issued"].max()
     before = {day.start: day.rows for day in days_of(earlier[earlier["issued"] == previous])}
-    provinces = guidance_at(settings, issue.rows, at)
+    provinces = guidance_at(settings, days, at)
+    advisories = [advisory for province in provinces for advisory in province.advisories]
     windows: dict[str, dict[pd.Timestamp, Row]] = {}
-    for row in records(issue.rows[issue.rows["period"] == "6h"]):
+    for row in records(issue.rows, "6h"):
         windows.setdefault(row["region"], {})[row["start"]] = row
-    outcomes = measured_days(settings, days[0].start, days[-1].start + DAY) if days else {}
+    outcomes = measured_days(settings, [day.start for day in days if day.start < now()])
     return {
         "current": current,
         "at": at,
@@ -39,38 +37,9 @@ def issue_view(settings: Settings, issue: Issue, *, newest: bool) -> dict[str, A
         "changes": [(day, changes) for day in days if (changes := _changes(day, before.get(day.start, {})))],
         "outcomes": {start: means for start, means in outcomes.items() if pd.notna(list(means.values())).any()},
         "provinces": provinces,
-        "latest": {a.region: a.latest for p in provinces for a in p.advisories if a.variable == "pm25"},
+        "advisories": advisories,
+        "latest": {each.region: each.latest for each in advisories if each.variable == "pm25"},
     }
-
-
-def past_issues(settings: Settings, until: pd.Timestamp | None) -> list[dict[str, Any]]:
-    """A page of issues, newest first, each with its forecast for the next day and what was measured then."""
-    heads = list_issues(settings, end=until, limit=ISSUES_A_PAGE).drop_duplicates("issued")
-    issues: list[Any] = heads.to_dict("records")
-    limits = settings.geography.limits["pm25"]
-    forecasts: dict[tuple[pd.Timestamp, pd.Timestamp], dict[str, tuple[float, str]]] = {}
-    outcomes: dict[pd.Timestamp, dict[str, float]] = {}
-    if issues:
-        rows = issued_rows(settings, issues[-1]["issued"] - HOUR, issues[0]["issued"])
-        days = rows.loc[rows["period"] == "day", ["issued", "start", "region", "pm25", "grade"]]
-        for issued, start, region, pm25, grade in days.itertuples(index=False):
-            forecasts.setdefault((issued, start), {})[region] = pm25, grade
-    for issue in issues:
-        tomorrow = day_of(issue["issued"])
-        if tomorrow not in outcomes:
-            outcomes |= measured_days(settings, tomorrow, tomorrow + DAY)
-        forecast, measured = forecasts.get((issue["issued"], tomorrow), {}), outcomes[tomorrow]
-        grades = dict(zip(measured, grade_name(list(measured.values()), limits), strict=True))
-        pairs = [(grade, grades[region]) for region, (_, grade) in forecast.items() if grades.get(region)]
-        issue |= {
-            "marks": [mark for mark in MARKS if issue[mark]],
-            "forecast": forecast,
-            "measured": {region: (measured[region], grade) for region, grade in grades.items() if grade},
-            "scored": len(pairs),
-            "right": sum(said == seen for said, seen in pairs),
-            "missed": sum(GRADES.index(said) < BAD <= GRADES.index(seen) for said, seen in pairs),
-        }
-    return issues
 
 
 def _changes(day: Day, before: dict[str, Row]) -> dict[tuple[str, str], list[str]]:

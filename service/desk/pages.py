@@ -6,45 +6,45 @@ import pandas as pd
 from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, Response
 
-from ingest.vocabulary.windows import HOUR, now
+from ingest.vocabulary.windows import now
 from service.desk import measurements, standing
-from service.desk.overview import issue_view, past_issues
+from service.desk.overview import issue_view
 from service.desk.parameters import End, Home, Revision, RollingDays, Time, absence, find_issue, require_known
+from service.desk.past import past_issues
 from service.desk.region import region_view
 from service.desk.rendering import render, templates
+from service.desk.stations import stations_view
 from service.guidance.advisories import THRESHOLDS
 from service.guidance.provinces import DECIDING_HOURS, midnight_before
 from service.ledger.feeds import feed_states
-from service.ledger.issues import Issue, list_issues, read_issue
+from service.ledger.issues import Issue, read_issue
 from service.ledger.outcomes import ROLLING_DAYS, rolling_skill
 from service.ledger.runs import job_states
 from service.products.folders import issue_folder
+from service.products.outlook import days_of
 from service.settings import Settings
 
 router = APIRouter(include_in_schema=False)
 
-STATIONS_SHOWN = 50
 EVENTS_SHOWN = 20
-# An hour's readings arrive within the next hour, and some a poll later.
-FRESH = 3 * HOUR
 
 
 @router.get("/")
 def front(request: Request, settings: Home) -> Response:
     issue = read_issue(settings)
-    return render(request, "empty") if issue is None else _issue_page(request, settings, issue, newest=True)
+    return render(request, "empty") if issue is None else _issue_page(request, settings, issue, issue.revision)
 
 
 @router.get("/issues/{issued}")
 def past_issue(request: Request, settings: Home, issued: Time, revision: Revision | None = None) -> Response:
-    return _issue_page(request, settings, find_issue(settings, issued, revision), newest=False)
+    issue = find_issue(settings, issued, revision)
+    revisions = (issue if revision is None else find_issue(settings, issued)).revision
+    return _issue_page(request, settings, issue, revisions, newest=False)
 
 
 @router.get("/issues")
 def issues(request: Request, settings: Home, until: End = None) -> Response:
-    found = past_issues(settings, until)
-    older = bool(found) and len(list_issues(settings, end=found[-1]["issued"] - HOUR, limit=1)) > 0
-    return render(request, "issues", issues=found, until=until, older=older)
+    return render(request, "issues", until=until, **past_issues(settings, until))
 
 
 @router.get("/regions/{region}")
@@ -69,7 +69,7 @@ def guidance(request: Request, settings: Home, at: Time = None) -> Response:
         newest=at is None,
         issue=issue,
         overdue=standing.overdue(settings, issue) if issue and at is None else None,
-        provinces=measurements.guidance_at(settings, issue and issue.rows, time),
+        provinces=measurements.guidance_at(settings, days_of(issue.rows) if issue else [], time),
         today=midnight_before(time),
         deciding_hours=DECIDING_HOURS,
         thresholds=THRESHOLDS,
@@ -91,24 +91,8 @@ def skill(
 
 @router.get("/stations")
 def stations(request: Request, settings: Home, region: str | None = None) -> Response:
-    chosen = [region] if region else []
-    require_known("region", chosen, settings.geography.regions)
-    day = measurements.station_day(settings, chosen)
-    worst = day.stations.sort_values("measured_hours", kind="stable")
-    worst = worst if region else worst[worst["measured_hours"] < day.states.shape[1]][:STATIONS_SHOWN]
-    hours = [f"{state}_hours" for state in measurements.HOUR_STATES]
-    air = day.stations[day.stations["network"] != "weather"]
-    return render(
-        request,
-        "stations",
-        region=region,
-        end=day.end,
-        stale=day.end is not None and day.end < now() - FRESH,
-        states=measurements.HOUR_STATES,
-        totals=air[hours].groupby(air["region"]).sum().T.to_dict("list"),
-        listed=list(zip(worst.to_dict("records"), day.states[worst.index].tolist(), strict=True)),
-        most=STATIONS_SHOWN,
-    )
+    require_known("region", [region] if region else [], settings.geography.regions)
+    return render(request, "stations", region=region, **stations_view(settings, region))
 
 
 @router.get("/status")
@@ -169,14 +153,14 @@ def icon() -> Response:
     return Response(templates().get_template("icon.svg").render(), media_type="image/svg+xml")
 
 
-def _issue_page(request: Request, settings: Settings, issue: Issue, *, newest: bool) -> Response:
+def _issue_page(request: Request, settings: Settings, issue: Issue, revisions: int, *, newest: bool = True) -> Response:
     return render(
         request,
         "issue",
         issue=issue,
         newest=newest,
         overdue=standing.overdue(settings, issue) if newest else None,
-        revisions=sorted(list_issues(settings, issue.issued - HOUR, issue.issued)["revision"]),
+        revisions=range(1, revisions + 1),
         has_netcdf=(issue_folder(settings, issue.issued, issue.revision) / "forecast.nc").exists(),
         **issue_view(settings, issue, newest=newest),
     )

@@ -46,7 +46,7 @@ async def _settings(request: Request) -> Settings:
 Time = Annotated[Any, _reading(lambda time: time)]
 Start = Annotated[Any, _reading(lambda time: time - SECOND, side=0)]
 End = Annotated[Any, _reading(lambda time: time, side=1)]
-Revision = Annotated[int, Field(ge=0, le=1_000_000)]
+Revision = Annotated[int, Field(ge=1, le=1_000_000)]
 RollingDays = Annotated[int, AfterValidator(_rolling)]
 Home = Annotated[Settings, Depends(_settings)]
 

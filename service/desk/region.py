@@ -7,9 +7,9 @@ import pandas as pd
 
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, day_of, window_of
 from service.desk.chart import Chart
-from service.desk.measurements import regional_pm25
+from service.desk.measurements import region_series
 from service.ledger.issues import Issue, issued_rows
-from service.products.outlook import days_of, records
+from service.products.outlook import days_of, missing_inputs, records
 from service.settings import Settings
 
 LOOKBACK = 3 * DAY
@@ -21,17 +21,14 @@ def region_view(settings: Settings, region: str, issue: Issue | None, at: pd.Tim
     rows = None if issue is None else issue.rows[issue.rows["region"] == region]
     start = window_of(at) - LOOKBACK
     end = window_of(at) if rows is None or rows.empty else rows["end"].max()
-    hours = {
-        series: regional_pm25(settings, start, end, HOUR, series)[region].shift(freq=-HOUR / 2)
-        for series in ("measured", "input", "measured_count", "input_count")
-    }
-    measured = regional_pm25(settings, start, end)[region]
+    stamped, measured = region_series(settings, region, start, end)
+    hours = {name: series.shift(freq=-HOUR / 2) for name, series in stamped.items()}
     lines = {
         "hours": hours["measured"],
         "filled": hours["input"].where(hours["measured"].isna()),
         "windows": measured.shift(freq=-WINDOW / 2),
     }
-    counts = hours["input_count"].astype(float)
+    counts = hours["input_count"]
     shares = (1 - hours["measured_count"] / counts.where(counts > 0)).dropna()
     view: dict[str, Any] = {"filled_shares": shares[shares > 0], "earlier": [], "days": [], "windows": [], "why": {}}
     if issue is not None and rows is not None and len(rows):
@@ -42,7 +39,8 @@ def region_view(settings: Settings, region: str, issue: Issue | None, at: pd.Tim
         view |= {
             "earlier": [_at_middles(each, "pm25") for _, each in before.groupby("issued")],
             "days": days_of(rows),
-            "windows": [{**row, "measured": measured.get(row["end"])} for row in records(windows)],
+            "missing": missing_inputs(rows),
+            "windows": [{**row, "measured": measured.get(row["start"] + WINDOW)} for row in records(rows, "6h")],
             "why": _why(issue.explanations, region),
         }
     drawn = np.concatenate([line.to_numpy(float) for line in [*lines.values(), *view["earlier"]]])

@@ -13,9 +13,9 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ingest.vocabulary.grades import GRADE_COLOURS, GRADES, grade_name
-from ingest.vocabulary.windows import DAY, HOUR, format_time, from_seconds, to_korean
+from ingest.vocabulary.windows import DAY, HOUR, from_seconds, to_korean
 from service.language import CODES, Code, Language
-from service.products.outlook import WARNINGS, percent, whole
+from service.products.outlook import WARNINGS, missing_inputs, percent, warnings_of, whole
 
 NOTHING = "–"
 COOKIE = "dustcast-language"
@@ -64,12 +64,16 @@ def templates() -> Environment:
         "number": lambda value, form=".1f": NOTHING if pd.isna(value) else format(value, form).replace("-", "−"),
         "chance": lambda value: NOTHING if pd.isna(value) else percent(value),
         "change": lambda new, old: int(whole(new) - whole(old)),
-        "stamp": lambda time: format_time(time).removesuffix("+09:00"),
+        "stamp": lambda time: f"{to_korean(time):%Y-%m-%dT%H:%M}",
         "hours": lambda start: f"{to_korean(start).hour:02}–{to_korean(start).hour + 6:02}",
         "date": lambda time, language: language.date(time),
         "region": lambda key, language: language.region(key),
         "numbered": lambda values: list(enumerate(values)),
         "from_seconds": from_seconds,
+        "warnings": lambda marks: warnings_of(mark for mark in marks if mark != "simulated"),
+        "missing_inputs": missing_inputs,
+        "pollutant": lambda variable: variable.upper().replace("PM25", "PM2.5"),
+        "sentence": lambda text: text[:1].upper() + text[1:],
         "runs": lambda values: [(value, len(list(run))) for value, run in groupby(values)],
     }
     return environment

@@ -39,9 +39,13 @@ class RegionsAsked(TableAsked):
     """May be repeated. By default all."""
 
 
-class ForecastsAsked(RegionsAsked, RevisionAsked):
+class ForecastsAsked(RegionsAsked):
     period: Literal["6h", "day"] | None = None
     """By default both."""
+
+
+class PastForecastsAsked(ForecastsAsked, RevisionAsked):
+    pass
 
 
 class SpanAsked(TableAsked):

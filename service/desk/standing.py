@@ -13,7 +13,7 @@ from registry.store import Registry, kind_of
 from service.ledger.issues import Issue, list_issues, read_issue
 from service.settings import Settings
 
-MAP_FILE = re.compile(r"(?P<variable>[a-z0-9]+)-(?P<hour>[0-9]{8}T[0-9]{2})\.(png|nc|tif)")
+MAP_FILE = re.compile(r"(?P<variable>[a-z0-9]+)-(?P<hour>20\d\d(0[1-9]|1[0-2])[0-3]\dT[0-2]\d)\.(png|nc|tif)")
 VERSIONS_SHOWN = 10
 
 

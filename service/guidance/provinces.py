@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.windows import COMPLETE_SHARE, DAY, HOUR, day_of
 from service.guidance.advisories import ADVISORY, THRESHOLDS, WARNING, level_bounds
-from service.products.outlook import whole
+from service.products.outlook import Day, whole
 
 Verdict = Literal["met", "not_met", "unknown"]
 
 # The decision at 17 h rests on the hours from midnight to 16 h.
 DECIDING_HOURS = 16
 HIGH, VERY_HIGH = 50, 75
+FORECAST = ("pm25", "p_over_50", "p_very_bad")
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,16 @@ def midnight_before(at: pd.Timestamp) -> pd.Timestamp:
     return day_of(at.floor(HOUR) + HOUR) - DAY
 
 
-def assess(means: HourlyMeans, rows: pd.DataFrame | None, geography: Geography, at: pd.Timestamp) -> list[Province]:
-    """Guidance at a clock time, from the hourly means up to it and the forecast rows of the issue then in force."""
+def assess(means: HourlyMeans, days: list[Day], geography: Geography, at: pd.Timestamp) -> list[Province]:
+    """Guidance at a clock time, from the hourly means up to it and the days of the issue then in force."""
     midnight = midnight_before(at)
     decided = midnight + DECIDING_HOURS * HOUR
     today = means.hours > midnight
     deciding = today & (means.hours <= decided)
     bounds = {variable: level_bounds(means.values[variable], THRESHOLDS[variable]) for variable in THRESHOLDS}
     order = list(geography.regions)
-    tomorrow = _forecast_day(rows, midnight + 2 * DAY, order)
+    rows = next((day.rows for day in days if day.start == midnight + DAY), {})
+    tomorrow = np.array([[rows.get(key, {}).get(name, np.nan) for name in FORECAST] for key in order], dtype=float)
 
     def of_province(province: str, regions: list[str]) -> Province:
         columns = [order.index(region) for region in regions]
@@ -104,14 +106,6 @@ def assess(means: HourlyMeans, rows: pd.DataFrame | None, geography: Geography, 
     for key, region in geography.regions.items():
         provinces.setdefault(region.province, []).append(key)
     return [of_province(province, regions) for province, regions in provinces.items()]
-
-
-def _forecast_day(rows: pd.DataFrame | None, end: pd.Timestamp, regions: list[str]) -> NDArray[np.float64]:
-    """Each region's PM2.5 and its chances of over 50 and over 75."""
-    if rows is None:
-        return np.full((len(regions), 3), np.nan)
-    day = rows.loc[(rows["period"] == "day") & (rows["end"] == end), ["region", "pm25", "p_over_50", "p_very_bad"]]
-    return day.set_index("region").reindex(regions).to_numpy(float)
 
 
 def _station_mean(values: NDArray[np.float64], stations: NDArray[np.float64]) -> tuple[float, int]:

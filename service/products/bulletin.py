@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from ingest.vocabulary.regions import Geography
 from service.language import Code, Language
 from service.ledger.issues import Issue
-from service.products.outlook import WARNINGS, Day, days_of, percent, whole
+from service.products.outlook import Day, days_of, missing_inputs, percent, warnings_of, whole
 
 
 def bulletin(issue: Issue, geography: Geography, language: Code) -> str:
     say = Language(language, geography)
     lines = [say("Dustcast PM2.5 forecast"), say("Issued {time} KST", time=say.time(issue.issued))]
-    lines += [f"※ {say(WARNINGS[mark])}" for mark in issue.marks]
+    lines += [f"※ {say(warning)}" for warning in warnings_of(issue.marks)]
     for day in days_of(issue.rows):
         name = day.name(issue.issued)
         lines += ["", f"○ {say(name)}, {say.date(day.start)}" if name else f"○ {say.date(day.start)}"]
@@ -19,6 +19,8 @@ def bulletin(issue: Issue, geography: Geography, language: Code) -> str:
     lines.append("")
     if issue.reasons:
         lines.append(f"{say('No forecast')}: {', '.join(map(say.region, issue.reasons))}")
+    if missing := missing_inputs(issue.rows):
+        lines.append(f"{say('Missing inputs')}: {', '.join(missing)}")
     lines.append(say("Daily means in µg/m³. Model guidance, not the official forecast."))
     lines.append(say("Version {version}, revision {revision}", version=issue.version, revision=issue.revision))
     return "\n".join(lines) + "\n"

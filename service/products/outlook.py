@@ -1,5 +1,6 @@
 """An issue day by day, as the bulletin and the desk tell it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ingest.vocabulary.grades import BAD, GRADES
 from ingest.vocabulary.windows import DAY
+from service.ledger.issues import NUMBERS
 
 Row = dict[str, Any]
+TOLD = ("region", "start", "grade", "raw_nwp", *NUMBERS)
 
 DAY_NAMES = {0: "Today", 1: "Tomorrow", 2: "Day after tomorrow"}
 
@@ -60,17 +63,29 @@ class Day:
         return sorted((row for row in self.rows.values() if row[chance] >= WORTH_WATCHING), key=lambda r: -r[chance])
 
 
-def records(rows: pd.DataFrame) -> list[Row]:
-    """Forecast rows with their chance of bad or worse."""
-    found: list[Any] = rows.to_dict("records")
-    return [{**row, "p_bad_or_worse": row["p_bad"] + row["p_very_bad"]} for row in found]
+def records(rows: pd.DataFrame, period: str) -> list[Row]:
+    """One period's forecast rows, with their chance of bad or worse. `to_dict` takes several times as long."""
+    chosen = np.flatnonzero(rows["period"].to_numpy() == period)
+    columns = {name: rows[name].array[chosen].tolist() for name in TOLD}
+    found = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+    return [row | {"p_bad_or_worse": row["p_bad"] + row["p_very_bad"]} for row in found]
 
 
 def days_of(rows: pd.DataFrame) -> list[Day]:
     days: dict[pd.Timestamp, dict[str, Row]] = {}
-    for row in records(rows[rows["period"] == "day"]):
+    for row in records(rows, "day"):
         days.setdefault(row["start"], {})[row["region"]] = row
     return [Day(start, days[start]) for start in sorted(days)]
+
+
+def warnings_of(marks: Iterable[str]) -> list[str]:
+    """Every replay is late, which need not be said."""
+    marks = list(marks)
+    return [WARNINGS[mark] for mark in marks if mark != "late" or "replay" not in marks]
+
+
+def missing_inputs(rows: pd.DataFrame) -> list[str]:
+    return sorted({name for names in rows["missing_inputs"].unique() for name in names.split("; ") if name})
 
 
 def whole(values: ArrayLike) -> NDArray[np.float64]:

@@ -1,0 +1,69 @@
+"""How each station has reported over the archive's last day."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ingest.archive.database import snapshot
+from ingest.archive.hours import read_hours
+from ingest.archive.stations import UNKNOWN_NETWORK, read_stations
+from ingest.archive.store import open_archive
+from ingest.vocabulary.windows import DAY, HOUR, now
+from service.desk.measurements import newest_hour
+from service.settings import Settings
+
+STATIONS_SHOWN = 50
+RETIRED = 30 * DAY
+# An hour's readings arrive within the next hour, and some a poll later.
+FRESH = 3 * HOUR
+HOUR_STATES = ("measured", "flagged", "filled", "missing")
+
+
+@dataclass(frozen=True)
+class StationDay:
+    """The last 24 hours of the archive. `states` (station, hour) holds positions in `HOUR_STATES`."""
+
+    end: pd.Timestamp | None
+    stations: pd.DataFrame
+    states: NDArray[np.intp]
+
+
+def station_day(settings: Settings, regions: Sequence[str] = ()) -> StationDay:
+    """A weather station is judged by its temperature, and every other by its PM2.5."""
+    end = newest_hour(settings)
+    span = (end or pd.Timestamp(0)) - DAY, end or pd.Timestamp(0)
+    with open_archive(settings.archive_path, create=False) as db, snapshot(db):
+        stations = read_stations(db).fillna({"network": UNKNOWN_NETWORK, "name": "", "region": ""})
+        stations = stations[stations["region"].isin(regions)] if regions else stations
+        chosen = list(stations.index)
+        raw = read_hours(db, *span, variables=["pm25", "temperature"], stations=chosen, view="raw")
+        fills = read_hours(db, *span, variables=["pm25"], stations=chosen, view="filled")["pm25_method"].to_numpy()
+    weather = (stations["network"] == "weather").to_numpy()
+    values, flags = (np.where(weather, raw[f"temperature{part}"], raw[f"pm25{part}"]) for part in ("", "_flag"))
+    states = np.select([~np.isnan(values) & (flags == 0), flags > 0, fills > 0], [0, 1, 2], 3).T
+    counts = {f"{state}_hours": (states == code).sum(axis=1) for code, state in enumerate(HOUR_STATES)}
+    return StationDay(end, stations.assign(**counts).reset_index(), states)
+
+
+def stations_view(settings: Settings, region: str | None) -> dict[str, Any]:
+    """Each region's totals, and one region's stations or else the worst of all."""
+    day = station_day(settings, [region] if region else [])
+    if day.end is None:
+        return {"end": None, "stale": False, "states": HOUR_STATES}
+    working = day.stations[day.stations["last_hour"] > day.end - RETIRED]
+    gappy = working[working["measured_hours"] < DAY // HOUR]
+    listed = day.stations if region else gappy.nsmallest(STATIONS_SHOWN, "measured_hours")
+    air = working[working["network"] != "weather"]
+    return {
+        "end": day.end,
+        "stale": day.end < now() - FRESH,
+        "states": HOUR_STATES,
+        "totals": air.filter(like="_hours").groupby(air["region"]).sum().T.to_dict("list"),
+        "listed": list(zip(listed.to_dict("records"), day.states[listed.index].tolist(), strict=True)),
+        "most": STATIONS_SHOWN,
+        "retired_days": RETIRED.days,
+    }

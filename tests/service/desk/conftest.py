@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+
+from ingest.vocabulary.windows import WINDOW, parse_time
+from service.products.publish import publish
+from service.settings import load_settings
+from tests.service.desk.made import FORMULA, ISSUED, an_issue, as_baseline, measure, record, serving
+
+
+@pytest.fixture(scope="package")
+def episode(tmp_path_factory):
+    """Seoul measures 60 on average from 3 to 5 March 2019. Both its urban stations miss the hour to 10 h on the 3rd."""
+    settings = load_settings(tmp_path_factory.mktemp("episode"))
+    swing = np.tile([58.0, 62.0], 36)
+    gappy = np.where(np.arange(72) == 9, np.nan, swing)
+    measure(settings, parse_time("2019-03-03T00:00"), {"a": gappy, FORMULA: gappy, "road": swing})
+    record(settings, as_baseline(an_issue({"seoul": 20}, ISSUED - 2 * WINDOW)))
+    record(settings, an_issue({"seoul": 30, "daejeon": 40, "sejong": 12}, ISSUED - WINDOW))
+    record(settings, an_issue({"seoul": 44}))
+    values = {"seoul": 50.5, "daejeon": 35.4, "sejong": 12, "chungnam": 80}
+    publish(settings, record(settings, an_issue(values, revision=2, lacking="gfs; o3", late=True)))
+    with serving(settings.home) as desk:
+        yield desk
+
+
+@pytest.fixture(scope="package")
+def empty(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("empty") / "home") as desk:
+        yield desk
+    assert not desk.home.exists()

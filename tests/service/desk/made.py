@@ -1,0 +1,101 @@
+"""Issues and a small home whose every number is chosen by hand."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import requests
+
+from ingest.archive.batches import Batch
+from ingest.archive.database import writing
+from ingest.archive.store import open_archive, store
+from ingest.vocabulary.grades import grade_name
+from ingest.vocabulary.regions import load_geography
+from ingest.vocabulary.windows import DAY, HOUR, WINDOW, day_of, parse_time
+from service.daemon.web import listening
+from service.desk.app import create_desk
+from service.jobs.refresh import refresh
+from service.ledger.database import open_ledger
+from service.ledger.issues import FLAGS, Issue, insert_issue
+from service.settings import load_settings
+
+GEOGRAPHY = load_geography()
+ISSUED = parse_time("2019-03-04T15:00")
+SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
+CHANCES = {"p_good": 0.05, "p_moderate": 0.55, "p_bad": 0.3, "p_very_bad": 0.1, "p_over_50": 0.25}
+
+
+def an_issue(values, issued=ISSUED, revision=1, lacking="", **changes):
+    """Each region keeps its value through ten windows and three days."""
+    spans = [("6h", issued - 3 * HOUR + lead * WINDOW, WINDOW) for lead in range(10)]
+    spans += [("day", day_of(issued) + day * DAY, DAY) for day in (-1, 0, 1)]
+    rows = pd.DataFrame(
+        {"issued": issued, "region": region, "period": period, "start": start, "end": start + length, "pm25": value}
+        for region, value in values.items()
+        for period, start, length in spans
+    ).astype({"pm25": float})
+    pm25 = rows["pm25"]
+    rows = rows.assign(
+        grade=grade_name(pm25, GEOGRAPHY.limits["pm25"]), **CHANCES, q10=pm25 - 5, q50=pm25, q90=pm25 + 9
+    )
+    rows = rows.assign(
+        version="forecast-1", revision=revision, missing_inputs=lacking, persistence=9.0, raw_nwp=pm25 + 3
+    )
+    windows = rows.loc[rows["period"] == "6h", ["region", "start", "end"]]
+    effects = {"usual level": 25.0, "chemistry model": pm25 - 23, "recent PM2.5": -2.0}
+    issue = Issue(
+        issued=issued,
+        revision=revision,
+        made=issued,
+        version="forecast-1",
+        **dict.fromkeys(FLAGS, False) | {"operational": True, "degraded": bool(lacking)},
+        filler=None,
+        fingerprint="",
+        notes=[],
+        rows=rows,
+        drift=pd.DataFrame(),
+        reasons={region: "no PM2.5 in the last day" for region in GEOGRAPHY.regions if region not in values},
+        explanations=pd.concat(windows.assign(group=group, effect=effect) for group, effect in effects.items()),
+    )
+    return replace(issue, **changes)
+
+
+def as_baseline(issue):
+    rows = issue.rows.assign(**dict.fromkeys([*CHANCES, "q10", "q50", "q90", "raw_nwp"], np.nan))
+    return replace(issue, baseline=True, version="baseline", rows=rows, explanations=pd.DataFrame())
+
+
+def record(settings, issue):
+    with open_ledger(settings) as ledger, writing(ledger) as connection:
+        insert_issue(connection, issue, 0, b"")
+    return issue
+
+
+def measure(settings, start, values):
+    """Hourly PM2.5 after `start` at each of two urban stations in Seoul, and at a roadside one that can fill them."""
+    names = {"a": SCRIPT, FORMULA: FORMULA, "road": "도로"}
+    stations = pd.DataFrame({"station": list(names), "name": list(names.values()), "region": "seoul"})
+    stations = stations.assign(network=["urban", "urban", "roadside"], latitude=[37.5, 37.55, 37.6], longitude=127.0)
+    hours = pd.DataFrame(values, pd.date_range(start + HOUR, periods=len(values["a"]), freq=HOUR, name="time"))
+    readings = hours.melt(ignore_index=False, var_name="station", value_name="pm25").reset_index()
+    with open_archive(settings.archive_path) as db:
+        store(db, [Batch("stations", stations), Batch("observations", readings)], settings.geography)
+    refresh(settings)
+
+
+class Desk(requests.Session):
+    def __init__(self, home, url):
+        super().__init__()
+        self.home, self.url = home, url
+
+    def __call__(self, path, status=200, **options):
+        answer = self.get(self.url + path, timeout=60, **options)
+        assert answer.status_code == status, answer.text
+        return answer
+
+
+@contextmanager
+def serving(home):
+    with listening(create_desk(load_settings(home)), "127.0.0.1", 0) as url, Desk(home, url) as desk:
+        yield desk

@@ -1,0 +1,205 @@
+"""The pages as Chromium shows them."""
+
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from ingest.vocabulary.windows import DAY, HOUR, to_seconds
+from registry import Registry
+from service.ledger.database import open_ledger
+from service.ledger.feeds import record_attempt, record_failure
+from service.ledger.runs import begin_run, finish_run
+from service.settings import load_settings
+from tests.service.desk.made import FORMULA, ISSUED, SCRIPT, serving
+
+QUIET = [f"--{flag}" for flag in ("disable-background-networking", "disable-component-update", "disable-sync")]
+QUIET += ["--disable-quic", "--no-first-run"]
+PAGES = ["/", "/regions/seoul", "/guidance", "/issues", "/skill", "/maps", "/stations", "/status", "/models", "/api"]
+LEAKED = re.compile(r"\b(nan|NaN|NaT)\b|\bNone\b(?! bad)|np\.float")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails on any console message, dialog or failed request."""
+    complaints = []
+    with browser.new_context(locale="en-GB", viewport={"width": 1440, "height": 900}) as context:
+        page = context.new_page()
+        for event in ("console", "pageerror", "dialog", "requestfailed"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        yield page
+    assert not complaints
+
+
+@pytest.fixture(scope="module")
+def demo(demo_home):
+    with serving(demo_home) as desk:
+        yield desk
+
+
+def cells(page, table, heading):
+    row = page.locator(f"{table} tr", has=page.locator("th", has_text=heading)).first
+    return [" ".join(text.split()) for text in row.locator("td").all_inner_texts()]
+
+
+@pytest.mark.parametrize(("width", "language"), [(1440, "en"), (375, "ko")])
+def test_every_page_of_the_demo_is_filled_marked_and_fits(page, demo, width, language):
+    page.set_viewport_size({"width": width, "height": 900})
+    page.on("request", lambda request: asked.append(request.url))
+    asked = []
+    for path in PAGES:
+        answer = page.goto(f"{demo.url}{path}?lang={language}")
+        assert answer.headers["content-security-policy"].startswith("default-src 'none'")
+        assert page.get_attribute("html", "lang") == language
+        assert page.is_visible(".banner.simulated")
+        assert page.evaluate("document.documentElement.scrollWidth") == width, path
+        assert not LEAKED.search(answer.text()), path
+        # Only a running daemon has jobs to show.
+        assert path == "/status" or not page.locator(".nothing").count(), path
+    assert all(url.startswith(demo.url) for url in asked)
+
+
+def test_the_demo_is_marked_in_every_answer(demo):
+    for path in ("forecasts/latest", "issues", "observations", "regional", "stations", "scores", "versions"):
+        row = demo(f"/api/{path}").json()[0]
+        assert row.get("simulated") or "simulated" in row["marks"], path
+    assert "simulated" in demo("/api/guidance").json()["marks"]
+
+
+@pytest.mark.parametrize("path", PAGES)
+def test_an_empty_home_and_four_regions_have_every_page(empty, episode, path):
+    assert not LEAKED.search(empty(path).text + episode(path).text)
+
+
+def test_the_front_page_says_where_how_sure_and_what_changed(page, episode):
+    page.goto(episode.url)
+    overdue, marks = page.locator(".banner").all_inner_texts()
+    assert overdue.startswith("Overdue")
+    assert all(words in marks for words in ("Late:", "Degraded:", "gfs, o3"))
+    assert page.locator(".day .headline").nth(1).inner_text().strip() == "Bad or worse in 2 of 4 regions"
+    tiles = [" ".join(text.split()) for text in page.locator(".tiles >> nth=1").locator("a").all_text_contents()]
+    assert (len(tiles), tiles[0], tiles[-1]) == (19, "Seoul 51 Bad 40%", "Jeju No forecast")
+    assert cells(page, "#days", "Seoul")[6:11] == ["51 Bad▲21", "46–60", "40%", "25%", "60 Bad"]
+    assert cells(page, "#days", "Jeju") == ["–", "No forecast: no PM2.5 in the last day"]
+    assert page.locator("#changes .move").all_inner_texts()[:2] == ["Moderate → Bad Seoul", "Bad → Moderate Daejeon"]
+
+
+def test_today_and_tomorrow_follow_the_clock(page, episode, monkeypatch):
+    for module in ("overview", "standing"):
+        monkeypatch.setattr(f"service.desk.{module}.now", lambda: clock)
+    clock = ISSUED + 2 * HOUR
+    page.goto(episode.url)
+    assert page.locator(".day h2").all_inner_texts()[:2] == ["Today Mon 4 Mar", "Tomorrow Tue 5 Mar"]
+    assert page.locator("#measures dd").first.inner_text() == "Seoul, Chungnam"
+    assert not page.is_visible(".alarm")
+    clock = ISSUED + 9 * HOUR
+    page.reload()
+    assert page.locator(".day h2").all_inner_texts() == ["Today Tue 5 Mar", "Tomorrow Wed 6 Mar"]
+    assert "Mon 4 Mar 2019, 21:00 has not been made" in page.inner_text(".alarm")
+
+
+def test_a_tile_leads_to_its_region(page, episode):
+    page.goto(episode.url)
+    page.locator(".tiles a").first.click()
+    assert page.inner_text("h1").startswith("Seoul")
+    drawn = {name: page.locator(f".chart .{name}").count() for name in ("filled circle", "pm25 circle", "earlier path")}
+    assert drawn == {"filled circle": 1, "pm25 circle": 10, "earlier path": 2}
+    assert page.is_visible(".chart .band")
+    # The axis reaches 80, and the first window's middle is the issue time.
+    first, issued = page.locator(".chart .pm25 circle").first, page.locator(".chart .issued")
+    assert (first.get_attribute("cx"), first.get_attribute("cy")) == (issued.get_attribute("x1"), "36.88%")
+    assert cells(page, "#windows", "Mon 4 12–18") == ["51 Bad", "60", "54", "", "5%", "55%", "30%", "10%"]
+    assert [cells(page, "#why", name)[0] for name in ("Usual", "Chemistry", "Recent", "Forecast")] == [
+        *("25.0", "+27.5", "−2.0", "50.5")
+    ]
+
+
+def test_a_baseline_claims_no_chances(page, episode):
+    page.goto(f"{episode.url}/issues/2019-03-04T03:00")
+    assert page.inner_text(".banner").startswith("Baseline")
+    assert cells(page, "#days", "Seoul")[1:5] == ["20 Moderate", "–", "–", "–"]
+    page.click("#days >> text=Seoul")
+    assert "03:00" in page.inner_text("h1")
+    assert not page.locator(".chart .band").count()
+    assert not LEAKED.search(page.content())
+
+
+def test_past_issues_stand_against_what_was_measured(page, episode):
+    page.goto(f"{episode.url}/issues")
+    assert cells(page, ".record", "15:00")[:3] == ["1/1", "0", "51"]
+    assert cells(page, ".record", "09:00")[:3] == ["0/1", "1", "30"]
+    assert cells(page, ".record", "Measured Tue 5 Mar")[1:3] == ["60", "–"]
+    page.fill("input[name=until]", "2019-03-03")
+    page.click("button")
+    assert page.inner_text(".nothing") == "There is no issue up to this date."
+    assert page.input_value("input[name=until]") == "2019-03-03"
+
+
+def test_guidance_at_a_chosen_time(page, episode):
+    page.goto(f"{episode.url}/guidance")
+    page.fill("input[name=at]", "2019-03-04T16:30")
+    page.click("button")
+    assert cells(page, "#criteria", "Seoul")[:5] == ["Met", "Met", "Unknown", "Not met", "60 16/16 h"]
+    assert cells(page, "#criteria", "Jeju")[0] == "Unknown"
+
+
+def test_names_stay_text(page, episode):
+    page.goto(f"{episode.url}/stations?region=seoul")
+    assert page.locator("#stations tbody th").all_inner_texts() == [FORMULA, f"{SCRIPT} a", "도로 road"]
+    assert not page.locator("script").count()
+    assert "&lt;b&gt;" in episode("/regions/<b>", 404).text
+
+
+def test_the_language_is_the_browsers_until_one_is_chosen(page, episode):
+    assert '<html lang="ko">' in episode("/", headers={"Accept-Language": "ko-KR,ko;q=0.9,en;q=0.8"}).text
+    page.goto(f"{episode.url}/regions/seoul?issued=2019-03-04T09:00")
+    page.click("text=한국어")
+    assert page.inner_text("h1") == "서울 2019년 3월 4일(월) 09:00 발표"
+    page.click("nav a >> nth=1")
+    assert page.inner_text("h1").startswith("비상저감조치")
+
+
+def test_failing_feeds_jobs_and_versions_are_shown(page, home):
+    home.mkdir()
+    (home / "dustcast.toml").write_text("[gfs]\nenabled = true")
+    settings, registry, seconds = load_settings(home), Registry(home / "models"), to_seconds(ISSUED)
+    record_attempt(settings, "gfs", "gfs", DAY.total_seconds())
+    record_failure(settings, "gfs", SCRIPT)
+    with open_ledger(settings) as ledger:
+        begin_run(ledger, "issue", seconds, seconds)
+        finish_run(ledger, "issue", seconds, seconds, 1.5, "The disk is full.")
+    first, second = (registry.register("forecast", {}, {}, {"models": models}) for models in (240, 80))
+    for version in (first, second):
+        registry.promote(version)
+    registry.rollback("forecast")
+    (home / "models" / second / "manifest.json").write_text("{}")
+    with serving(home) as desk:
+        page.goto(f"{desk.url}/status")
+        assert cells(page, "#feeds", "gfs") == ["Stale", "–", "–", "–", SCRIPT]
+        assert cells(page, "#jobs", "issue") == ["Failing", "–", "1.5", "0", "1", "The disk is full."]
+        page.goto(f"{desk.url}/models")
+        assert cells(page, "#versions", first)[:2] == ["Live Held by a rollback", "240"]
+        assert cells(page, "#versions", second)[0] == "Damaged"
+
+
+def test_only_maps_are_served_from_the_maps_folder(home):
+    folder = home / "products" / "maps"
+    folder.mkdir(parents=True)
+    for name in ("pm25-20190304T14.png", "pm25-20190304T15.png", "pm25-20199999T99.png", "notes.png"):
+        (folder / name).write_text(name)
+    with serving(home) as desk:
+        assert 'src="/maps/pm25-20190304T15.png"' in desk("/maps").text
+        assert desk("/maps/pm25-20190304T14.png").text == "pm25-20190304T14.png"
+        for path in ("/maps/notes.png", "/maps/..%2F..%2Fdustcast.toml", "/maps?variable=no2", "/maps?hour=1"):
+            desk(path, 404)
