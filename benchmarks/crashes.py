@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 import requests
 
 from benchmarks.reliability.daemon import eventually, running_daemon
-from benchmarks.reliability.homes import small_home
+from benchmarks.reliability.homes import demo_home
 from benchmarks.reliability.operations import OPERATIONS, prepare
 from benchmarks.reliability.trials import Trials, full_disk
 from service.ledger.runs import job_states
@@ -70,6 +70,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--every", type=int, default=1, help="fail only every n-th write")
     parser.add_argument("--operation", action="append", choices=OPERATIONS)
+    parser.add_argument("--models-of", type=Path, help="take the models of this demo home, and train none")
     parser.add_argument("--in-namespace", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not (folder := options.in_namespace):
@@ -78,7 +79,7 @@ def main() -> None:
             sys.exit(subprocess.call(["unshare", "--map-root-user", "--mount", *again]))
     (disk := folder / "disk").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk], check=True)
-    settings, cycle = prepare(small_home(folder / "trained", trained=True).home, folder / "prepared")
+    settings, cycle = prepare(options.models_of or demo_home(folder / "demo"), folder / "prepared")
     operations, chance, faulty = options.operation or list(OPERATIONS), random.Random(0), 0
     for name in operations:
         trials = Trials(name, settings, cycle, disk)

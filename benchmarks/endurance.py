@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.reliability.daemon import resident_megabytes
-from benchmarks.reliability.homes import START, small_home
+from benchmarks.reliability.homes import START, demo_home, small_home
 from benchmarks.reliability.seasons import run_season
 from service.daemon.metrics import create_registry
 from service.ledger.runs import job_states
@@ -18,12 +18,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=90)
     parser.add_argument("--retrain", action="store_true", help="run the weekly trainings too")
+    parser.add_argument("--models-of", type=Path, help="take the models of this demo home, and train none")
     options = parser.parse_args()
     os.environ["TZ"] = "America/New_York"
     time.tzset()
     names = {"ingest", "issue", "verify", "retention"} | ({"train", "train_filler"} if options.retrain else set())
     with TemporaryDirectory() as scratch:
-        settings = small_home(Path(scratch, "home"), trained=True)
+        trained = options.models_of or demo_home(Path(scratch, "demo"))
+        settings = small_home(Path(scratch, "home"), days=240 if options.retrain else 3, models_of=trained)
         metrics, memory = create_registry(settings, [], lambda: 0), []
 
         def each_day() -> None:

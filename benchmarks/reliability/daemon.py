@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,12 +17,8 @@ from tempfile import TemporaryDirectory
 class Daemon:
     process: subprocess.Popen
     url: str
-    notices: socket.socket
+    notices: list[str]
     log: Path
-
-    def await_notice(self, state: str) -> None:
-        while not self.notices.recv(4096).decode().startswith(state):
-            pass
 
     def megabytes(self) -> float:
         return resident_megabytes(self.process.pid)
@@ -31,7 +28,7 @@ def resident_megabytes(pid: int) -> float:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def eventually(condition: Callable[[], object], seconds: float = 240) -> None:
+def eventually(condition: Callable[[], object], seconds: float = 180) -> None:
     limit = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > limit:
@@ -42,15 +39,32 @@ def eventually(condition: Callable[[], object], seconds: float = 240) -> None:
 @contextmanager
 def running_daemon(home: Path, **environment: str) -> Iterator[Daemon]:
     command = [sys.executable, "-m", "service", "--home", str(home), "serve", "--port", "0"]
-    with TemporaryDirectory() as scratch, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notices:
-        notices.bind(f"{scratch}/notify")
-        notices.settimeout(120)
-        environment |= {"NOTIFY_SOCKET": f"{scratch}/notify", "DUSTCAST_DAEMON__RETRAIN": "false"}
-        log = Path(scratch, "log")
+    environment |= {"DUSTCAST_DAEMON__RETRAIN": "false", "DUSTCAST_MAPS__ENABLED": "false"}
+    with TemporaryDirectory() as scratch, _hearing(f"{scratch}/notify") as notices:
+        environment["NOTIFY_SOCKET"], log = f"{scratch}/notify", Path(scratch, "log")
         with log.open("w") as file, subprocess.Popen(command, stderr=file, env=os.environ | environment) as process:
             try:
-                ready = notices.recv(4096).decode()
-                assert ready.startswith("READY=1\n"), log.read_text()
-                yield Daemon(process, ready.split()[-1], notices, log)
+                eventually(lambda: notices or process.poll() is not None)
+                assert notices and notices[0].startswith("READY=1\n"), log.read_text()
+                yield Daemon(process, notices[0].split()[-1], notices, log)
             finally:
                 process.terminate()
+
+
+@contextmanager
+def _hearing(address: str) -> Iterator[list[str]]:
+    notices: list[str] = []
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver:
+        receiver.bind(address)
+
+        def listen() -> None:
+            while notice := receiver.recv(4096):
+                notices.append(notice.decode())
+
+        thread = threading.Thread(target=listen)
+        thread.start()
+        try:
+            yield notices
+        finally:
+            receiver.sendto(b"", address)
+            thread.join()

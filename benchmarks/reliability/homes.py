@@ -1,25 +1,29 @@
-"""A small simulated home for the long runs."""
+"""Small simulated homes for the long runs."""
 
 import json
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.process import dustcast
 from service.settings import SIMULATED_MARK, Settings
 from service.simulator import advance
 
 START = pd.Timestamp("2025-11-03T00:05")
 
 
-def small_home(home: Path, *, trained: bool) -> Settings:
-    """Two stations to a region, up to `START`. Without training, its issues are baselines."""
+def small_home(home: Path, *, days: int = 3, models_of: Path | None = None) -> Settings:
+    """Two stations to a region, up to `START`. Without another home's models, its issues are baselines."""
     home.mkdir()
-    (home / SIMULATED_MARK).write_text(json.dumps({"stations": 38, "days": 240 if trained else 3, "seed": 1}))
+    (home / SIMULATED_MARK).write_text(json.dumps({"stations": 38, "days": days, "seed": 1}))
     settings = Settings(home=home)
     advance(settings, START)
-    if trained:
-        # In a process of its own, so that TensorFlow stays out of this one.
-        subprocess.run([sys.executable, "-m", "service", "--home", home, "train", "--until", "2025-10-31"], check=True)
+    if models_of:
+        shutil.copytree(models_of / "models", settings.models_path)
     return settings
+
+
+def demo_home(home: Path, stations: int = 38) -> Path:
+    dustcast(home, "demo", "--once", "--stations", stations, "--days", 240)
+    return home

@@ -1,7 +1,6 @@
 """The operations that change a home, and what must hold of it however they end."""
 
 import hashlib
-import shutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -9,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ingest.archive.hours import hour_span, read_hours
+from benchmarks.reliability.homes import START, small_home
+from ingest.archive.hours import read_hours
 from ingest.archive.regional import read_regional
 from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import DAY, WINDOW, latest_issue
@@ -27,20 +27,19 @@ from service.simulator.network import Network
 State = dict[str, object]
 
 
-def prepare(source: Path, home: Path) -> tuple[Settings, pd.Timestamp]:
-    """Copy a trained, simulated home and give each operation some work. Returns its newest issue time too."""
-    settings = Settings(home=shutil.copytree(source, home, symlinks=True), registry={"keep": 1})
-    short = settings.retention.model_copy(update={"issues": timedelta(hours=12)})
-    settings = settings.model_copy(update={"retention": short})
-    with open_archive(settings.archive_path) as db:
-        end = hour_span(db)[1]
-    cycle = latest_issue(end)
+def prepare(trained: Path, home: Path) -> tuple[Settings, pd.Timestamp]:
+    """A tiny home with another's models, in which each operation has work to do, and its newest issue time."""
+    retention = small_home(home, models_of=trained).retention.model_copy(update={"issues": timedelta(hours=12)})
+    settings, cycle = (
+        Settings(home=home, registry={"keep": 1}).model_copy(update={"retention": retention}),
+        latest_issue(START),
+    )
     for back in (4, 3, 1):
         _submit_copy(settings, f"copy {back}")
         issue(settings, cycle - back * WINDOW, made=cycle - back * WINDOW)
     _submit_copy(settings, "live")
     (home / "tables").mkdir()
-    write_tables(Network(settings.geography, 38, 1), end - WINDOW, end + WINDOW, home / "tables")
+    write_tables(Network(settings.geography, 38, 1), cycle - WINDOW, cycle + WINDOW, home / "tables")
     return settings, cycle
 
 

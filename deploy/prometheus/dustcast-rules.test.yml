@@ -203,8 +203,8 @@ tests:
   - name: DustcastStationHoursMissing
     interval: 5m
     input_series:
-      - {series: 'dustcast_station_hours_missing_ratio{instance="bad",region="jeju"}', values: 0.6+0x12}
-      - {series: 'dustcast_station_hours_missing_ratio{instance="good",region="jeju"}', values: 0.1+0x12}
+      - {series: 'dustcast_readings_missing_ratio{instance="bad",region="jeju"}', values: 0.6+0x12}
+      - {series: 'dustcast_readings_missing_ratio{instance="good",region="jeju"}', values: 0.1+0x12}
       - {series: 'up{instance="bare",job="dustcast"}', values: 1+0x12}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertname="DustcastStationHoursMissing", alertstate="firing"})

@@ -125,7 +125,7 @@ groups:
           runbook: docs/operations.md#dustcastquotaspent
 
       - alert: DustcastStationHoursMissing
-        expr: dustcast_station_hours_missing_ratio > 0.5
+        expr: dustcast_readings_missing_ratio > 0.5
         for: 1h
         labels: {severity: warning}
         annotations:

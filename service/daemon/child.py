@@ -73,7 +73,7 @@ class Child:
 
 
 def _run(settings: Settings, name: str, function: str, cycle: int, niceness: int, errors: Connection) -> None:
-    os.setsid()
+    os.setpgrp()
     os.nice(niceness)
     # Leaving by an exception lets the job remove its drafts.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -129,7 +129,7 @@ def _archive(settings: Settings) -> Iterator[Metric]:
     yield _single("observation_timestamp_seconds", "The newest station hour.", to_seconds(span[1]) if span else None)
     for share, meaning in (("missing", "have no sound reading"), ("filled", "were filled")):
         meaning = f"Share of the last 24 PM2.5 hours of a region's urban stations that {meaning}."
-        yield _gauge(f"station_hours_{share}_ratio", meaning, "region", shares[share].items())
+        yield _gauge(f"readings_{share}_ratio", meaning, "region", shares[share].items())
 
 
 def _models(settings: Settings) -> Iterator[Metric]:

@@ -66,7 +66,7 @@ def test_the_forecast_metrics_are_the_newest_issues(demo_home, tmp_path):
     issue, metrics = read_issue(settings), metrics_of(settings)
     rows = issue.rows.set_index(["region", "period", "end"])
     tomorrow = rows.loc["seoul", "day", day_of(issue.issued) + DAY]
-    assert samples(metrics, "forecast_pm25")["tomorrow seoul"] == pytest.approx(tomorrow["pm25"], abs=0.001)
+    assert samples(metrics, "forecast_pm25")["seoul tomorrow"] == pytest.approx(tomorrow["pm25"], abs=0.001)
     assert samples(metrics, "issue_timestamp_seconds") == {"": to_seconds(issue.issued)}
     assert samples(metrics, "simulated") == {"": 1}
 

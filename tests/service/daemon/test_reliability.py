@@ -27,7 +27,7 @@ def test_a_broken_operation_leaves_old_or_new_and_can_be_run_again(prepared, ope
 
 def test_every_issue_is_made_once_through_every_kind_of_trouble(home, monkeypatch):
     monkeypatch.setenv("TZ", "America/New_York")
-    counts = run_season(small_home(home, trained=False), START, 3, {"ingest", "issue"}, trouble_every=1)
+    counts = run_season(small_home(home), START, 3, {"ingest", "issue"}, trouble_every=1)
     assert all(counts[trouble] for trouble in TROUBLES)
     assert counts["due"] == counts["made exactly once"] == counts["recorded"] == counts["published"] == 12
     assert counts["late"] > 0

@@ -15,6 +15,7 @@ from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import latest_issue, now
 from service.daemon.lock import is_served
 from service.daemon.serve import serve
+from service.daemon.systemd import notify
 from service.ledger.feeds import record_attempt, record_success, spend_calls
 from service.ledger.issues import read_issue
 from service.ledger.runs import job_states, last_start
@@ -37,8 +38,8 @@ def succeeded(settings):
 
 @pytest.fixture(scope="module")
 def served(demo_home, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
-    settings = load_settings(shutil.copytree(demo_home, folder / "home", symlinks=True))
+    folder = tmp_path_factory.mktemp("credentials")
+    settings = load_settings(shutil.copytree(demo_home, tmp_path_factory.mktemp("served") / "home", symlinks=True))
     (folder / "dustcast_airkorea__key").write_text(f"{KEY}\n")
     # A simulated home calls no feed, so one feed's record is made here.
     record_attempt(settings, "airkorea", "airkorea", 3600)
@@ -85,7 +86,7 @@ def test_it_makes_the_current_issue_and_serves_on_loopback(served):
     eventually(lambda: read_issue(settings).issued == latest_issue(now()))
     assert daemon.url.startswith("http://127.0.0.1:")
     assert [get(daemon, route).status_code for route in ("/healthz", "/readyz", "/")] == [200, 200, 200]
-    daemon.await_notice("WATCHDOG=1")
+    assert "WATCHDOG=1" in daemon.notices
 
 
 def test_it_stays_small(served):
@@ -142,10 +143,16 @@ def test_sigterm_stops_it_cleanly(home):
         assert is_served(home)
         assert get(daemon, "/readyz").status_code == 503
         daemon.process.terminate()
-        daemon.await_notice("STOPPING=1")
         assert daemon.process.wait(60) == 0
         assert "Traceback" not in daemon.log.read_text()
+    assert daemon.notices[-1] == "STOPPING=1"
     assert not is_served(home)
+
+
+def test_an_absent_systemd_stops_nothing(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "nobody"))
+    notify("WATCHDOG=1")
+    assert "Cannot reach systemd" in caplog.text
 
 
 def test_a_port_in_use_is_named(settings):

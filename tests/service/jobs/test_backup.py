@@ -28,7 +28,8 @@ def contents(home):
     for path in home.rglob("*"):
         if path.suffix == ".sqlite":
             with closing(sqlite3.connect(path)) as connection:
-                found[path.name] = list(connection.iterdump())
+                for (table,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'"):
+                    found[path.name, table] = connection.execute(f"SELECT * FROM {table}").fetchall()
         elif path.is_file() and path.name not in ("dustcast.toml", "daemon.lock"):
             found[str(path.relative_to(home))] = path.read_bytes()
     return found
