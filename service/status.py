@@ -49,7 +49,7 @@ def _archive(settings: Settings) -> Iterator[Line]:
     state = "simulated" if settings.simulated else "held"
     yield Line("archive", "station hours", state if span else "none", to_seconds(span[1]) if span else None)
     for model, available in runs.groupby("model")["available"]:
-        yield Line("archive", str(model), state, to_seconds(available.max()), detail=f"{len(available)} runs")
+        yield Line("archive", str(model), state, to_seconds(available.max()), detail=f"runs: {len(available)}")
 
 
 def _issue(settings: Settings) -> Iterator[Line]:
@@ -57,7 +57,7 @@ def _issue(settings: Settings) -> Iterator[Line]:
         yield Line("issue", "latest", "none")
         return
     state = "current" if issue.issued >= latest_issue(windows.now()) else "overdue"
-    detail = ", ".join([f"revision {issue.revision}", issue.version, *issue.marks])
+    detail = ", ".join(dict.fromkeys([f"revision {issue.revision}", issue.version, *issue.marks]))
     yield Line("issue", "latest", state, to_seconds(issue.issued), to_seconds(issue.made), detail=detail)
 
 

@@ -77,11 +77,12 @@ class Client:
         query: Mapping[str, str | int] | None = None,
         headers: Mapping[str, str] | None = None,
         cost: int = 1,
+        after: float = 0,
     ) -> Content:
-        """What `read` makes of the reply. It sees every status, since providers explain failures in the body."""
+        """Wait `after` seconds, ask, and `read` the reply whatever its status: bodies explain failures."""
         failure: FeedError = Paused(f"The pass ended before {self.provider} was done; the next one carries on.")
         for attempt in range(self.retries + 1):
-            if not self.wait(self.backoff * 2 ** (attempt - 1) if attempt else 0):
+            if not self._wait(self.backoff * 2 ** (attempt - 1) if attempt else after):
                 break
             if cost:
                 self.charge(cost)
@@ -98,7 +99,7 @@ class Client:
                 break
         raise failure
 
-    def wait(self, seconds: float) -> bool:
+    def _wait(self, seconds: float) -> bool:
         """Wait, and say whether the pass goes on afterwards."""
         return time.monotonic() + seconds < self.deadline and not self.cancelled.wait(seconds)
 
@@ -122,7 +123,8 @@ class Client:
             ) as response:
                 return Reply(response.status_code, response.headers, self._body(response))
         except (requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise Unavailable(f"was silent for {timeout:.3g} s; the next pass tries again.") from None
+            kind = Unavailable if self._wait(0) else Paused
+            raise kind(f"was silent for {timeout:.3g} s; the next pass tries again.") from None
         except requests.exceptions.SSLError:
             raise Unavailable("offered no trusted TLS connection; check the clock and REQUESTS_CA_BUNDLE.") from None
         except (requests.RequestException, urllib3.exceptions.HTTPError):
@@ -135,7 +137,7 @@ class Client:
             body += piece
             if len(body) > self.limit_bytes:
                 raise FeedError(f"sent over {self.limit_bytes >> 20} MB; check its address and feeds.reply_limit_mb.")
-            if not self.wait(0):
+            if not self._wait(0):
                 raise Paused("was still sending when the pass ended; if this lasts, check the network's speed.")
         return bytes(body)
 

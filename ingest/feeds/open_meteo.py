@@ -9,6 +9,7 @@ import logging
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,8 +94,10 @@ def settled_run(client: Client, url: str, model: Model, now: pd.Timestamp) -> Ru
     return Run(runs[0].start, available) if len({run.start for run in runs}) == 1 and available <= now else None
 
 
-def fetch_run(client: Client, url: str, model: Model, run: Run, places: Places, *, pinned: bool) -> Batch:
-    """`pinned` names the run to the host of past runs. The other hosts serve their newest."""
+def fetch_run(
+    client: Client, url: str, model: Model, run: Run, places: Places, *, pinned: bool, pace: float = 0
+) -> Batch:
+    """`pinned` names the run to the host of past runs; the others serve their newest. `pace` is in seconds a call."""
     days = {"start_date": f"{run.start:%Y-%m-%d}", "end_date": f"{run.start + HORIZON:%Y-%m-%d}"}
     query = {
         "latitude": ",".join(str(latitude) for latitude, _ in places.values()),
@@ -105,8 +108,8 @@ def fetch_run(client: Client, url: str, model: Model, run: Run, places: Places, 
         **({"run": f"{run.start:%Y-%m-%dT%H:%M}"} if pinned else days),
         **({"apikey": client.key} if client.key else {}),
     }
-    address = f"{url}/{model.path}"
-    hours = client.get(address, lambda reply: read_hours(reply, model, places), query=query, cost=model.cost(places))
+    read, cost = partial(read_hours, model=model, places=places), model.cost(places)
+    hours = client.get(f"{url}/{model.path}", read, query=query, cost=cost, after=cost * pace)
     # The hours before a run's start come from older runs.
     hours = hours[(hours["time"] > run.start) & (hours["time"] <= run.start + HORIZON)]
     batch = reduce_run(hourly_fields(hours), model=model.name, start=run.start, available=run.available)

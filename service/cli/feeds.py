@@ -27,8 +27,10 @@ def ingest(context: typer.Context, form: FormatOption = Format.table) -> None:
     from service.jobs.ingest import fetch_feeds, forget_feeds_turned_off
 
     settings = settings_of(context)
-    if not settings.inbox_path.exists():
-        _require_feeds(settings)
+    if idle := _why_idle(settings):
+        if not settings.inbox_path.exists():
+            raise DustcastError(idle)
+        typer.echo(idle, err=True)
     files: list[Outcome] = []
     visits = fetch_feeds(settings, lambda settings: files.extend(empty_inbox(settings)))
     # A daemon may hold keys that this shell lacks.
@@ -60,7 +62,8 @@ def backfill(
 
     settings = settings_of(context)
     start, end = day_span(first)[0] if first else None, day_span(last)[1] if last else None
-    _require_feeds(settings)
+    if idle := _why_idle(settings):
+        raise DustcastError(idle)
     with progress_bar("Back-filling") as progress:
         visits = backfill(settings, start, end, names=feed or (), progress=progress)
     _report_visits(visits, ["steps", "done", "rows", "new"], form)
@@ -95,16 +98,17 @@ def doctor(context: typer.Context, form: FormatOption = Format.table) -> None:
         raise DustcastError(f"There is a problem with: {', '.join(problems)}. The column `next` says what to do.")
 
 
-def _require_feeds(settings: "Settings") -> None:
+def _why_idle(settings: "Settings") -> str | None:
     from service.feeds import configured
 
     if settings.simulated:
-        raise DustcastError(f"{settings.home} is a simulated home, which calls no feed; choose another --home.")
-    if not configured(settings):
-        raise DustcastError(
-            "No feed is on: set airkorea.key or kma.key, or enable [open_meteo] or [gfs]. "
-            "Keys that systemd gives the daemon do not reach this shell; see `dustcast doctor`."
-        )
+        return f"{settings.home} is a simulated home, which calls no feed; choose another --home."
+    if configured(settings):
+        return None
+    return (
+        "No feed is on: set airkorea.key or kma.key, or enable [open_meteo] or [gfs]. "
+        "Keys that systemd gives the daemon do not reach this shell; see `dustcast doctor`."
+    )
 
 
 def _report_visits(visits: list["Visit"], counts: list[str], form: Format, files: Sequence["Outcome"] = ()) -> None:

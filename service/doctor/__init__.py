@@ -14,6 +14,7 @@ CHECKS: dict[str, Callable[[Settings], Iterator[Finding]]] = {
     "disk": installation.check_disk,
     "keys": installation.check_keys,
     "feeds": installation.check_feeds,
+    "inbox": installation.check_inbox,
     "stations": history.check_stations,
     "history": history.check_observations,
     "weather": history.check_weather,

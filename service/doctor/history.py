@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from forecasters.regional.features import WEATHER_MODEL
+from forecasters.regional.features import CHEMISTRY_MODEL, WEATHER_MODEL
 from forecasters.regional.selection import LEAST_DAYS, LEAST_INPUT_DAYS, LEAST_REGION_DAYS
 from forecasters.regional.training import TRAINING_SPAN
 from ingest.archive.regional import read_regional, regional_span
@@ -62,7 +62,7 @@ def check_weather(settings: Settings) -> Iterator[Finding]:
     days = _days_with(settings, "pm25")
     lacking = days.difference(_days_with(settings, "temperature"))
     if len(lacking) > len(days) / 10:
-        remedy = f"Run `dustcast backfill --feed kma --from {lacking[0]:%Y-%m-%d}`, or import ASOS hours from data.kma.go.kr."
+        remedy = f"Run `dustcast backfill --feed kma --from {lacking[0]:%Y-%m-%d}`, or import KMA's ASOS downloads."
         yield advice(f"{len(lacking)} of the {len(days)} days with PM2.5 have no observed weather.", remedy)
     elif len(days):
         yield ok(f"{len(days) - len(lacking)} of the {len(days)} days with PM2.5 have observed weather.")
@@ -76,13 +76,15 @@ def check_runs(settings: Settings) -> Iterator[Finding]:
     for model in dict.fromkeys([*runs["model"], *feeds]):
         arrived = to_korean(pd.DatetimeIndex(runs.loc[runs["model"] == model, "available"])).normalize()
         shared = len(days.intersection(arrived.unique()))
-        found = f"{model} has {len(arrived)} runs, on {shared} of the days with PM2.5."
+        found = f"{model} has runs on {shared} of the {len(days)} days with PM2.5."
         if shared < least and model in feeds and feeds[model].plan:
             since = to_korean(windows.now()) - TERMS["3MONTH"]
             remedy = (
                 f"Training uses it from {least} days: run `dustcast backfill --feed {model} --from {since:%Y-%m-%d}`."
             )
             yield advice(found, remedy)
+        elif model in feeds and not feeds[model].plan and shared < (days_needed := LEAST_INPUT_DAYS[CHEMISTRY_MODEL]):
+            yield advice(found, f"It has no past runs to fetch. Wait: training uses it from {days_needed} days.")
         else:
             yield ok(found)
     for model in (*settings.forecast.weather_models, *settings.forecast.chemistry_models):
@@ -98,13 +100,13 @@ def _holes(held: pd.DatetimeIndex) -> Iterator[Finding]:
     in_files, in_reach = missing.year <= last_year, missing > today - TERMS["3MONTH"] + 3 * DAY
     if spans := _spans(missing[in_files]):
         years = " and ".join(dict.fromkeys(f"{day:%Y}" for span in spans for day in span))
-        remedy = f"Download the confirmed data (최종확정자료) of {years} from airkorea.or.kr, and `dustcast import` each zip."
+        remedy = f"Download 최종확정자료 of {years} from airkorea.or.kr, and `dustcast import` each zip."
         yield advice(f"Missing, and in AirKorea's confirmed files: {_written(spans)}.", remedy)
     if spans := _spans(missing[in_reach]):
         remedy = "The daemon fetches them as the quota allows; so does `dustcast backfill --feed airkorea`."
         yield advice(f"Missing, and still kept by AirKorea's live service: {_written(spans)}.", remedy)
     if spans := _spans(missing[~in_files & ~in_reach]):
-        remedy = f"Training skips them. Import the file of {spans[0][0].year} when it appears, in mid-{spans[0][0].year + 1}."
+        remedy = f"Training skips them. Import the file of {last_year + 1} when it appears, in mid-{last_year + 2}."
         yield advice(f"Missing, between the confirmed files and the live service: {_written(spans)}.", remedy)
 
 

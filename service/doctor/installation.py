@@ -12,6 +12,7 @@ from service.daemon.lock import is_served
 from service.doctor.finding import Finding, advice, ok, problem
 from service.feeds import PROVIDERS, configured
 from service.feeds.visit import Provider
+from service.jobs.inbox import REFUSED
 from service.jobs.versions import registry_of
 from service.ledger.feeds import FeedState, feed_states
 from service.ledger.runs import job_states, last_start
@@ -66,12 +67,14 @@ def check_keys(settings: Settings) -> Iterator[Finding]:
             yield ok(f"The daemon found {name} when it started at {format_time(from_seconds(start.started))}.")
         elif start and here:
             found = f"This shell has {name}, but the daemon did not when it last started."
-            yield problem(found, f"Restart the daemon with the key; under systemd it goes in {credential}.")
+            remedy = f"Start the daemon again with the key; under systemd it goes in {credential}."
+            yield (problem if is_served(settings.home) else advice)(found, remedy)
         elif here:
             yield ok(f"{name} is set.")
         else:
             places = f"{SETTINGS_FILE}, DUSTCAST_{provider.name.upper()}__KEY or, under systemd, {credential}"
-            yield advice(f"There is no {name}.", f"Get a free key from {provider.title}, and put it in {places}.")
+            found = f"Neither this shell nor the daemon has {name}." if start else f"There is no {name}."
+            yield advice(found, f"Get a free key as docs/feeds.md says, and put it in {places}.")
 
 
 def check_feeds(settings: Settings) -> Iterator[Finding]:
@@ -84,6 +87,12 @@ def check_feeds(settings: Settings) -> Iterator[Finding]:
     if not settings.simulated and not any(provider.keyless for provider in providers):
         remedy = "Set `enabled = true` under [open_meteo] or [gfs], unless your own model's runs reach the inbox."
         yield advice("No weather model is fetched.", remedy)
+
+
+def check_inbox(settings: Settings) -> Iterator[Finding]:
+    if reasons := list((settings.inbox_path / REFUSED).rglob("*.reason.txt")):
+        found = f"Files set aside in {settings.inbox_path / REFUSED}: {len(reasons)}."
+        yield advice(found, "Read the .reason.txt beside each, mend the file and put it back; then delete the reason.")
 
 
 def check_models(settings: Settings) -> Iterator[Finding]:

@@ -1,7 +1,5 @@
 """NOAA: the newest run of GFS, and past runs."""
 
-from functools import partial
-
 import pandas as pd
 
 from ingest.feeds import gfs
@@ -27,8 +25,7 @@ def _newest_run(visit: Visit) -> pd.Timestamp:
 
 
 def _missed_runs(visit: Visit, start: pd.Timestamp, end: pd.Timestamp) -> list[Step]:
-    delay = visit.settings.gfs.delay
-    return [partial(_keep_run, visit, run, run + delay) for run in visit.missing_runs(start, end, delay)]
+    return visit.run_steps(_keep_run, start, end, visit.settings.gfs.delay)
 
 
 def _keep_run(visit: Visit, start: pd.Timestamp, available: pd.Timestamp) -> None:

@@ -1,14 +1,13 @@
 """Open-Meteo: the newest runs of GFS and CAMS, and past runs of GFS."""
 
-from functools import partial
-
 import pandas as pd
 
 from ingest.feeds import open_meteo
 from ingest.feeds.open_meteo import CAMS, GFS, Model, Run
+from ingest.vocabulary.windows import HOUR
 from service.feeds.visit import Feed, Provider, Quota, Step, Visit
 
-# Back-fill leaves this much of each minute's calls to whatever else shares the address.
+# Back-fill takes this share of an hour's calls at most, so that the live feeds are never refused.
 PACE = 0.8
 
 
@@ -39,15 +38,14 @@ def _air_quality(visit: Visit) -> pd.Timestamp | None:
 
 def _missed_runs(visit: Visit, start: pd.Timestamp, end: pd.Timestamp) -> list[Step]:
     section = visit.settings.open_meteo
-    starts = visit.missing_runs(start, end, section.delay)
-    return [partial(_past_run, visit, start) for start in starts if start.date() >= section.first_run]
+    start = max(start, pd.Timestamp(section.first_run) - HOUR)
+    return visit.run_steps(_keep_past_run, start, end, section.delay)
 
 
-def _past_run(visit: Visit, start: pd.Timestamp) -> None:
-    section, places = visit.settings.open_meteo, _places(visit)
-    visit.client.wait(60 * GFS.cost(places) / (PACE * section.calls_per_minute))
-    run = Run(start, start + section.delay)
-    visit.keep(open_meteo.fetch_run(visit.client, section.past_runs_url, GFS, run, places, pinned=True))
+def _keep_past_run(visit: Visit, start: pd.Timestamp, available: pd.Timestamp) -> None:
+    section, run = visit.settings.open_meteo, Run(start, available)
+    url, pace = section.past_runs_url, 3600 / (PACE * section.calls_per_hour)
+    visit.keep(open_meteo.fetch_run(visit.client, url, GFS, run, _places(visit), pinned=True, pace=pace))
 
 
 PROVIDER = Provider(

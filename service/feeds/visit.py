@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ingest.archive.batches import Batch
 from ingest.archive.runs import list_runs
 from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive, store
-from ingest.feeds.client import Client, Paused, QuotaSpent
+from ingest.feeds.client import Client, NotThere, Paused, QuotaSpent
 from ingest.vocabulary import windows
 from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, format_time, from_seconds, to_seconds
@@ -27,6 +28,9 @@ from service.settings import Settings
 log = logging.getLogger(__name__)
 
 Step = Callable[[], None]
+KeepRun = Callable[["Visit", pd.Timestamp, pd.Timestamp], None]
+
+GIVEN_UP_AFTER = 2 * DAY
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Visit:
     feed: Feed
     deadline: float
     backfilling: bool = False
+    insistent: bool = False
+    """Whether to ask again for the runs that the provider was found to lack."""
     tally: Counter[str] = field(default_factory=Counter)
     failure: Exception | None = field(default=None, repr=False)
 
@@ -140,10 +146,21 @@ class Visit:
             runs = list_runs(db)
         return pd.DatetimeIndex(runs.loc[runs["model"] == self.feed.name, "start"].dropna())
 
-    def missing_runs(self, start: pd.Timestamp, end: pd.Timestamp, delay: timedelta) -> pd.DatetimeIndex:
-        """The six-hourly runs that started in the span, are out by now and are not held, newest first."""
+    def run_steps(self, keep_run: KeepRun, start: pd.Timestamp, end: pd.Timestamp, delay: timedelta) -> list[Step]:
+        """A step for each six-hourly run that started in the span, is out by now and is not held, newest first."""
         starts = pd.date_range(start.floor(WINDOW) + WINDOW, min(end, self.now - delay), freq=WINDOW)
-        return starts[~starts.isin(self.held_runs())][::-1]
+        wanted = ~starts.isin(self.held_runs()) & (self.insistent | self.undelivered(starts)[:, 0])
+
+        def step(run: pd.Timestamp) -> None:
+            try:
+                keep_run(self, run, run + delay)
+            except NotThere:
+                # Asking for it each hour would use up the allowance that the older runs need.
+                if run < self.now - GIVEN_UP_AFTER:
+                    self.delivered(run - WINDOW, run)
+                raise
+
+        return [partial(step, run) for run in starts[wanted][::-1]]
 
     def delivered(self, start: pd.Timestamp, end: pd.Timestamp, station: str = "") -> None:
         record_span(self.settings, self.feed.name, station, to_seconds(start), to_seconds(end))

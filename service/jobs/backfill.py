@@ -38,7 +38,8 @@ def backfill(
         raise DustcastError(f"{unknown[0]!r} is not a feed that is on and has a past; choose from {', '.join(able)}.")
     if start and start >= min(end or windows.now(), windows.now()):
         raise DustcastError("The first day is after the last, or in the future; check --from and --to.")
-    visits = [Visit(settings, *able[name], deadline, backfilling=True) for name in able if name in (names or able)]
+    chosen = [able[name] for name in able if name in (names or able)]
+    visits = [Visit(settings, *each, deadline, backfilling=True, insistent=start is not None) for each in chosen]
 
     def show() -> None:
         progress(*(sum(visit.tally[count] for visit in visits) for count in ("done", "steps")))

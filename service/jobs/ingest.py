@@ -10,7 +10,7 @@ from ingest.vocabulary import windows
 from ingest.vocabulary.windows import to_seconds
 from service.feeds import configured
 from service.feeds.together import run_together
-from service.feeds.visit import Visit
+from service.feeds.visit import Feed, Provider, Visit
 from service.jobs.backfill import backfill
 from service.jobs.inbox import empty_inbox
 from service.ledger.feeds import feed_states, forget_other_feeds, record_attempt, record_failure, record_success
@@ -43,7 +43,7 @@ def fetch_feeds(settings: Settings, *others: Callable[[Settings], object], skip:
     feeds = [(provider, feed) for provider in configured(settings) for feed in provider.feeds if feed.name not in skip]
     for provider, feed in feeds:
         record_attempt(settings, feed.name, provider.name, feed.stale_after(settings).total_seconds())
-    visits = [Visit(settings, provider, feed, _deadline(settings)) for provider, feed in feeds]
+    visits = [Visit(settings, provider, feed, _deadline(settings, _share(provider, feed))) for provider, feed in feeds]
     run_together(settings, visits, _fetch, *others)
     return visits
 
@@ -60,8 +60,13 @@ def _fetch(visit: Visit) -> None:
         record_failure(visit.settings, visit.feed.name, visit.error)
 
 
-def _deadline(settings: Settings) -> float:
-    return time.monotonic() + settings.feeds.deadline.total_seconds()
+def _share(provider: Provider, feed: Feed) -> float:
+    """A provider's feeds take turns, and a slow one leaves the later ones their part of the time."""
+    return (provider.feeds.index(feed) + 1) / len(provider.feeds)
+
+
+def _deadline(settings: Settings, share: float = 1) -> float:
+    return time.monotonic() + share * settings.feeds.deadline.total_seconds()
 
 
 def _log_failures(visits: list[Visit]) -> None:

@@ -100,8 +100,8 @@ class OpenMeteoSettings(Section):
     daily_calls: int = Field(default=10_000, ge=1)
     """The calls allowed in a UTC day, weighted by places and variables as Open-Meteo weighs them."""
 
-    calls_per_minute: int = Field(default=600, ge=1)
-    """The weighted calls allowed in a minute, which sets the pace of back-fill."""
+    calls_per_hour: int = Field(default=5000, ge=1)
+    """The weighted calls allowed in an hour, which sets the pace of back-fill."""
 
     delay: Duration = timedelta(hours=7)
     """How long after its start a back-filled run counts as available."""

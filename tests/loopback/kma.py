@@ -11,9 +11,9 @@ from tests.loopback import world
 def row(time, station=108, direction=27, speed=2.0, temperature=5.0, humidity=60, rain=-9.0, radiation=-9.0):
     """The 46 fields of one station's hour."""
     return (
-        f"{time} {station:3} {direction:3} {speed:4} -9 -9.0 -9 1005.0 1015.0 -9 -9.0 {temperature:5} -2.5 {humidity:5} "
-        f"5.0 {rain:6} -9.0 -9.0 -9.0 -9.0 -9.0 -9.0 -9 -9 -      0 0 -9 -    -9 -9 -9 2000 0.0 {radiation} -9 5.0 "
-        "-99.0 -99.0 -99.0 -99.0 -9 -9.0 -9 3 -9"
+        f"{time} {station:3} {direction:3} {speed:4} -9 -9.0 -9 1005.0 1015.0 -9 -9.0 {temperature:5} -2.5 "
+        f"{humidity:5} 5.0 {rain:6} -9.0 -9.0 -9.0 -9.0 -9.0 -9.0 -9 -9 -      0 0 -9 -    -9 -9 -9 2000 0.0 "
+        f"{radiation} -9 5.0 -99.0 -99.0 -99.0 -99.0 -9 -9.0 -9 3 -9"
     )
 
 

@@ -15,12 +15,23 @@ from tests.loopback import world
 
 PUBLISHED_AFTER = 4 * HOUR
 NUMBERS = {
-    "TMP": (0, 0), "RH": (1, 1), "UGRD": (2, 2), "VGRD": (2, 3), "PRES": (3, 0), "HGT": (3, 5),
-    "HPBL": (3, 196), "APCP": (1, 8), "DSWRF": (4, 192),
+    "TMP": (0, 0),
+    "RH": (1, 1),
+    "UGRD": (2, 2),
+    "VGRD": (2, 3),
+    "PRES": (3, 0),
+    "HGT": (3, 5),
+    "HPBL": (3, 196),
+    "APCP": (1, 8),
+    "DSWRF": (4, 192),
 }
 LEVELS = {
-    "2 mb": (100, 200), "850 mb": (100, 85000), "925 mb": (100, 92500), "surface": (1, 0),
-    "2 m above ground": (103, 2), "10 m above ground": (103, 10),
+    "2 mb": (100, 200),
+    "850 mb": (100, 85000),
+    "925 mb": (100, 92500),
+    "surface": (1, 0),
+    "2 m above ground": (103, 2),
+    "10 m above ground": (103, 10),
 }
 STATES = [
     ("TMP", "2 mb"),
@@ -71,13 +82,22 @@ def _file(start, step, whole_globe):
 def _message(start, step, name, level, since, whole_globe):
     valid = [start + step * HOUR]
     value = {
-        "TMP": world.temperature(valid)[0] + 273.15, "UGRD": world.wind_speed(valid)[0], "VGRD": 0, "RH": 60,
-        "PRES": 100500, "HGT": 1400, "HPBL": 800, "DSWRF": 200, "APCP": 0.5 * (step - (since or 0)),
+        "TMP": world.temperature(valid)[0] + 273.15,
+        "UGRD": world.wind_speed(valid)[0],
+        "VGRD": 0,
+        "RH": 60,
+        "PRES": 100500,
+        "HGT": 1400,
+        "HPBL": 800,
+        "DSWRF": 200,
+        "APCP": 0.5 * (step - (since or 0)),
     }[name]
     keys = {
         **dict(zip(("parameterCategory", "parameterNumber"), NUMBERS[name], strict=True)),
         **dict(zip(("typeOfFirstFixedSurface", "scaledValueOfFirstFixedSurface"), LEVELS[level], strict=True)),
-        "scaleFactorOfFirstFixedSurface": 0, "dataDate": int(f"{start:%Y%m%d}"), "dataTime": start.hour * 100,
+        "scaleFactorOfFirstFixedSurface": 0,
+        "dataDate": int(f"{start:%Y%m%d}"),
+        "dataTime": start.hour * 100,
     }
     if since is not None:
         keys = {"productDefinitionTemplateNumber": 8, **keys, "typeOfStatisticalProcessing": int(name == "APCP")}

@@ -42,7 +42,7 @@ class Providers(ThreadingHTTPServer):
             "feeds": ([], None),
             "airkorea": ([f'url = "{self.url}/airkorea"'], f'key = "{self.airkorea.key}"'),
             "kma": ([f'url = "{self.url}/kma"'], f'key = "{self.kma.key}"'),
-            "open_meteo": ([*hosts, "calls_per_minute = 1000000"], "enabled = true"),
+            "open_meteo": ([*hosts, "calls_per_hour = 100_000_000"], "enabled = true"),
             "gfs": ([f'url = "{self.url}/noaa"'], "enabled = true"),
         }
         return "".join(

@@ -106,7 +106,7 @@ def test_recorded_failures(providers, listing, real_data, name, kind):
 
 def test_waits_double_until_a_retry_succeeds(providers, listing, monkeypatch):
     waits = []
-    monkeypatch.setattr(Client, "wait", lambda self, seconds: waits.append(seconds) or True)
+    monkeypatch.setattr(Client, "_wait", lambda self, seconds: waits.append(seconds) or True)
     providers.fail(LIST, (504, APACHE), times=3)
     assert len(listing(retries=3, backoff=2)) == 3
     assert [wait for wait in waits if wait] == [2, 4, 8]
@@ -120,7 +120,7 @@ def test_a_silent_server_times_out(providers, listing):
 
 def test_a_trickling_server_is_left_at_the_deadline(providers, listing):
     providers.fail(LIST, trickle)
-    with pytest.raises((Paused, Unavailable)):
+    with pytest.raises(Paused):
         listing(deadline=time.monotonic() + 0.3, retries=0)
 
 

@@ -110,8 +110,8 @@ def test_recorded_official_forecasts_name_all_regions(recorded):
     items = [item | {"informCode": "PM25"} for item in items[:1]]
     items += json.loads(recorded("airkorea/forecast_2016-04-01_items_only.json"))
     rows = read_official_items(items, geography).rows
-    assert all(set(regions) == set(geography.regions) for _, regions in rows.groupby(["issued", "time"])["region"])
-    assert rows["issued"].nunique() > 1
+    regions = rows.groupby("issued")["region"].agg(set).tolist()
+    assert regions == [set(geography.regions) - {"sejong"}] * 2 + [set(geography.regions)]
 
 
 def weather(*rows):

@@ -1,3 +1,5 @@
+import time
+
 import pandas as pd
 import pytest
 
@@ -123,6 +125,21 @@ def test_past_open_meteo_runs_are_whole_runs_and_never_a_stitched_series(centre,
     assert [query["run"][8:13] for _, query in providers.calls] == ["30T18", "30T12", "30T06", "30T00"]
     runs = centre.runs()
     assert set(runs["available"] - runs["start"]) == {7 * HOUR}
+
+
+def test_an_old_run_that_is_absent_is_asked_for_again_only_by_date(centre, providers):
+    settings, end = centre.turn_on("open_meteo", open_meteo="first_run = 2026-12-01"), pd.Timestamp("2026-12-01T06:00")
+    providers.fail("past_runs", open_meteo.refusal(400, "The requested model run is not available"), times=1)
+    assert outcomes(backfill(settings, end=end)) == {"open-meteo-gfs": ("failed", 1, 2)}
+    assert outcomes(backfill(settings, end=end)) == {"open-meteo-gfs": ("ok", 0, 0)}
+    assert outcomes(backfill(settings, end - DAY, end)) == {"open-meteo-gfs": ("ok", 1, 1)}
+
+
+def test_the_hourly_limit_sets_the_pace_up_to_the_deadline(centre, providers):
+    settings = centre.turn_on("open_meteo")
+    slow = settings.model_copy(update={"open_meteo": settings.open_meteo.model_copy(update={"calls_per_hour": 5000})})
+    assert outcomes(backfill(slow, deadline=time.monotonic() + 30))["open-meteo-gfs"][:2] == ("paused", 0)
+    assert providers.calls == []
 
 
 def test_mistakes_are_named(centre):

@@ -252,10 +252,10 @@ def test_the_others_are_stored_and_refreshed_while_one_feed_hangs(centre, provid
     assert {name for name, state in centre.states().items() if state.error} == {"kma", "kma-stations"}
 
 
-def test_a_pass_ends_at_its_deadline(centre, providers):
-    centre.turn_on("kma", feeds="deadline = 0.3")
-    providers.fail("kma", trickle)
-    assert list(centre.fetch()) == ["kma-stations", "kma"]
+def test_a_trickling_feed_leaves_time_for_the_next_of_its_provider(centre, providers):
+    centre.turn_on("kma", feeds="deadline = 4")
+    providers.fail("stn_inf", trickle)
+    assert list(centre.fetch()) == ["kma-stations"]
 
 
 def test_the_inbox_is_emptied_beside_a_failing_feed(centre, providers):
