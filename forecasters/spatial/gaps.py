@@ -34,6 +34,6 @@ def krige_gaps(variogram: Variogram, distances: NDArray, values: NDArray) -> tup
         gaps = np.flatnonzero(missing[times[0]])
         if 0 < len(gaps) < values.shape[1]:
             errors = np.linalg.inv(precision[np.ix_(gaps, gaps)])
-            cells = np.ix_(times, gaps)
+            cells = np.ix_(np.array(times), gaps)
             estimates[cells], variances[cells] = -pulls[cells] @ errors, np.diag(errors)
     return estimates, variances

@@ -36,12 +36,12 @@ class Field:
 
         Also the variance (time, site) that the variogram expects of the excess.
         """
-        excesses, variances = np.full(layers.shape, np.nan), np.full(layers.shape[1:], np.nan)
+        excesses, variances = np.full_like(layers, np.nan), np.full_like(layers[0], np.nan)
         for group, present, kriging in self._systems(positions, layers[0]):
-            cells = np.ix_(group, present)
-            readings = layers[:, *cells]
-            excess, variances[cells] = kriging.leave_one_out(readings.reshape(-1, readings.shape[-1]))
-            excesses[:, *cells] = excess.reshape(readings.shape)
+            times, sites = np.ix_(np.array(group), present)
+            readings = layers[:, times, sites]
+            excess, variances[times, sites] = kriging.leave_one_out(readings.reshape(-1, readings.shape[-1]))
+            excesses[:, times, sites] = excess.reshape(readings.shape)
         return excesses, variances
 
     def _systems(self, positions: NDArray, values: NDArray) -> Iterator[tuple[list[int], NDArray, Kriging]]:

@@ -42,7 +42,8 @@ def load_layers(variable: str, arrays: Mapping[str, NDArray], texts: Mapping[str
         **{name: facts[name] for name in PLAIN},
         sites=pd.DataFrame(facts["sites"]),
         baseline=Baseline(**baseline, variogram=Variogram(*facts["baseline_variogram"])),
-        **{name: _trend(facts[name]) for name in TREES},
+        response=_trend(facts["response"]),
+        trend=_trend(facts["trend"]),
         slopes=arrays[f"{variable}.slopes"],
         field=Field(Variogram(*facts["field_variogram"]), facts["level_variance"]),
     )

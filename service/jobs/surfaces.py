@@ -32,7 +32,8 @@ def train_if_due(settings: Settings, sheets: list[Sheet]) -> str | None:
     inputs = {variable: covariates_of(known) for variable, known in samples.items()}
     if not samples or not _due(settings, inputs, end := max(sheet.period.end for sheet in sheets)):
         return None
-    arrays, texts = {}, {}
+    arrays: dict[str, Any] = {}
+    texts: dict[str, str] = {}
     for variable, known in samples.items():
         stored = store_layers(variable, fit_layers(known))
         arrays |= stored[0]

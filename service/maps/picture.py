@@ -87,7 +87,7 @@ def _draw_layer(axes: Axes, sheet: Sheet, values: NDArray, scale: Scale, *, bord
     axes.add_artist(PathPatch(land, facecolor=LAND, linewidth=0, zorder=0))
     away, nearest = distance_transform_edt(~sheet.mapped, return_indices=True)
     layer = np.where(away < 2, sheet.spread(values)[tuple(nearest)], np.nan)
-    blended = {"interpolation": "bilinear", "interpolation_stage": "data", "extent": (left, right, bottom, top)}
+    blended: dict = {"interpolation": "bilinear", "interpolation_stage": "data", "extent": (left, right, bottom, top)}
     axes.imshow(layer, scale.colours, scale.steps, **blended).set_clip_path(land, axes.transData)
     if borders:
         axes.add_artist(PathPatch(land, fill=False, edgecolor=INK, linewidth=0.4, alpha=0.6))
@@ -99,7 +99,7 @@ def _draw_stations(axes: Axes, sheet: Sheet, scale: Scale) -> None:
     """The highest go on top, so that a crowd of stations never hides a bad reading."""
     shown = _shown(sheet).sort_values("value")
     size = float(np.clip(4000 / max(len(shown), 1), 12, 60))
-    style = {"cmap": scale.colours, "norm": scale.steps, "edgecolors": INK, "linewidths": 0.4 + size / 120}
+    style: dict = {"cmap": scale.colours, "norm": scale.steps, "edgecolors": INK, "linewidths": 0.4 + size / 120}
     axes.scatter(shown["x"], shown["y"], size, shown["value"], zorder=3, **style)
 
 
