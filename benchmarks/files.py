@@ -4,9 +4,6 @@ The peer is pandas, reading the same file and parsing its times, with none of th
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +14,7 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from benchmarks.process import dustcast
 from ingest.readers import Options, read_file
 from ingest.vocabulary.regions import load_geography
 from ingest.vocabulary.windows import HOUR, format_times, to_korean
@@ -92,14 +90,6 @@ def read_with_pandas(path: Path) -> None:
     )
 
 
-def whole_import(path: Path) -> tuple[float, float]:
-    """Wall and CPU seconds of the command, with its checks, fills and means."""
-    command = [sys.executable, "-m", "service", "--home", f"{path}.home", "import", str(path)]
-    start, before = time.perf_counter(), os.times()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stations", type=int, default=660)
@@ -114,11 +104,8 @@ def main() -> None:
         write_workbook(confirmed, paths[2])
         for path in paths:
             ours, peer = cpu_seconds(read, path), cpu_seconds(read_with_pandas, path)
-            wall, cpu = whole_import(path)
-            print(
-                f"{path.name}: read in {ours:.2f} CPU s ({len(tidy) / ours:,.0f} rows a second; pandas {peer:.2f} s); "
-                f"`import` in {wall:.1f} s ({cpu:.1f} CPU s)"
-            )
+            print(f"{path.name}: read in {ours:.2f} CPU s, {len(tidy) / ours:,.0f} rows a second; pandas {peer:.2f} s")
+            print(f"    `import`, with checks, fills and means: {dustcast(Path(f'{path}.home'), 'import', path)}")
 
 
 if __name__ == "__main__":

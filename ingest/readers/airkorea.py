@@ -82,20 +82,25 @@ def read_web_export(sheet: Sheet, options: Options) -> Iterator[Batch]:
 
 
 def read_station_list(sheet: Sheet, options: Options) -> Iterator[Batch]:
-    """A list without codes can only add to stations that are known by name."""
     for cells in sheet.cells(sheet.find(STATION_FACTS)):
         rows = _stations(cells, options)
-        if "station" not in rows:
-            rows["station"] = _codes(cells.names("name"), rows["address"].fillna(""), options)
-            unknown = rows["name"][rows["station"].isna()]
-            if len(unknown) == len(rows):
-                raise NeedsStationsError(f"{sheet.source} lists stations without their codes; {_LIST_FIRST}.")
-            if len(unknown):
-                examples = ", ".join(unknown[:3])
-                log.warning(
-                    "%s: left out %d stations whose codes are not known (%s).", sheet.source, len(unknown), examples
-                )
-        yield Batch("stations", rows.dropna(subset="station"), Rank.CONFIRMED)
+        if "station" in rows:
+            yield Batch("stations", rows, Rank.CONFIRMED)
+        else:
+            # A match by name is less sure than a code, so it only adds what is still unknown.
+            yield Batch("stations", _known_by_name(sheet.source, rows, options), Rank.PROVISIONAL)
+
+
+def _known_by_name(source: str, rows: pd.DataFrame, options: Options) -> pd.DataFrame:
+    rows = rows.dropna(subset="name").fillna({"address": ""})
+    rows["station"] = _codes(rows["name"], rows["address"], options)
+    unknown = rows["name"][rows["station"].isna()]
+    if len(unknown) == len(rows) or (len(unknown) and options.more_to_come):
+        raise NeedsStationsError(f"{source} lists stations without their codes; {_LIST_FIRST}.")
+    if len(unknown):
+        examples = ", ".join(unknown[:3])
+        log.warning("%s: left out %d stations whose codes are not known, such as %s.", source, len(unknown), examples)
+    return rows.dropna(subset="station")
 
 
 _LIST_FIRST = "first import confirmed data or a station table that has the codes, or run `dustcast ingest`"

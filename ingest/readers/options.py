@@ -24,6 +24,8 @@ class Options:
     geography: Geography
     stations: pd.DataFrame
     """The archive's stations, indexed by id."""
+    more_to_come: bool = False
+    """Whether other files may still bring stations."""
     upwind_points: Collection[str] = ()
     """Places abroad that an nwp table may name in place of a region."""
     limits: Limits = Limits()

@@ -46,7 +46,7 @@ def import_files(
         progress(number + done / total, len(groups))
 
     for number, group in enumerate(groups):  # noqa: B007
-        outcome = _attempt(settings, group, choices | {"progress": advance})
+        outcome = _attempt(settings, group, choices | {"progress": advance, "more_to_come": True})
         if isinstance(outcome.refusal, NeedsStationsError):
             waiting.append(group)
         else:

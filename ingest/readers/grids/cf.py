@@ -14,7 +14,7 @@ from ingest.readers.grids.columns import Centres, Columns, projected
 from ingest.readers.grids.points import check_cells
 from ingest.readers.grids.quantities import ENERGY, FACTORS, RAIN_RATES, converted, earth_relative, plain_unit
 from ingest.readers.grids.reduction import Field, Part
-from ingest.vocabulary.variables import FORECAST, POLLUTANTS
+from ingest.vocabulary.variables import FORECAST
 from ingest.vocabulary.windows import HOUR
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ def _times(dataset: xr.Dataset) -> tuple[xr.DataArray | None, xr.DataArray]:
 
 def _fields(columns: Columns, run: xr.Dataset, start: np.datetime64, valid: xr.DataArray) -> list[Field]:
     grids: dict[str, xr.DataArray] = {}
-    for grid in run.data_vars.values():
+    for grid in sorted(run.data_vars.values(), key=_names_its_height, reverse=True):
         if set(columns.axes) <= set(grid.dims) and set(valid.dims) <= set(grid.dims):
             grids |= {name: level for name, level in _levels(grid, {*columns.axes, *valid.dims}) if name not in grids}
     values = {name: columns.read(name, grid).reshape(valid.size, -1) for name, grid in grids.items()}
@@ -145,14 +145,18 @@ def _levels(grid: xr.DataArray, plain: set) -> Iterator[tuple[str, xr.DataArray]
     if variable is None:
         return
     isobars = [level for level in grid.coords.values() if plain_unit(level.attrs.get("units")) in FACTORS["pressure"]]
-    # A file converted from GRIB attaches a single level to its surface variables too.
-    if isobars and (isobars[0].ndim or _called(grid, "t|r|u|v|z|gh")) and variable not in POLLUTANTS:
+    # A file converted from GRIB attaches a single pressure level to its variables at 2 m and 10 m too.
+    if isobars and f"{variable}_850" in FORECAST and not _names_its_height(grid):
         hectopascals = converted("pressure", isobars[0].to_numpy(), isobars[0].attrs["units"], isobars[0].name)
         for at in np.ndindex(hectopascals.shape):
             if (name := f"{variable}_{hectopascals[at]:.0f}") in FORECAST:
                 yield name, grid.isel(dict(zip(isobars[0].dims, at, strict=True)))
     elif variable in FORECAST:
         yield variable, grid.isel({axis: _lowest(grid[axis]) for axis in grid.dims if axis not in plain})
+
+
+def _names_its_height(grid: xr.DataArray) -> bool:
+    return bool(re.fullmatch(r"(2|10)[a-z]+|[a-z_]+(2|10)m?", str(grid.name).lower()))
 
 
 def _lowest(levels: xr.DataArray) -> int:

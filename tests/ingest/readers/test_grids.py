@@ -211,6 +211,27 @@ def test_a_download_with_several_runs_and_levels(seoul, tmp_path):
     assert "temperature" not in rows
 
 
+def test_a_single_pressure_level_is_not_taken_for_the_ground(seoul, tmp_path):
+    named = {"units": "degC", "standard_name": "air_temperature"}
+    run = cf(ta=(STEPS * 0 + 5, named), t2m=(STEPS * 0 + 15, named)).assign_coords(plev=((), 85_000, {"units": "Pa"}))
+    assert seoul(written(run, tmp_path / "a.nc")).loc[9, ["temperature_850", "temperature"]].tolist() == [5, 15]
+
+
+def test_mcip_weather(seoul, tmp_path):
+    run = cmaq().drop_vars(["PM25_TOT", "O3", "NO2"])
+    held = {
+        "TEMP2": (283.15, "K"),
+        "WSPD10": (4, "M/S"),
+        "WDIR10": (90, "DEGREES"),
+        "RN": (0.1, "CM"),
+        "RC": (-1, "CM"),
+    }
+    for name, (value, unit) in held.items():
+        run[name] = ("TSTEP", "LAY", "ROW", "COL"), over(STEPS * 0 + value, 1, *LATITUDE.shape), {"units": unit}
+    row = seoul(written(run, tmp_path / "weather.nc")).loc[9]
+    assert row[["temperature", "wind_u", "rain"]].tolist() == pytest.approx([10, -4, 6])
+
+
 def test_cf_on_a_lambert_grid(seoul, tmp_path):
     axes, shape = ("time", "y", "x"), LATITUDE.shape
     winds = {

@@ -68,8 +68,9 @@ def test_a_list_without_codes_does_not_move_a_namesake(read, saved, caplog):
     )
     assert read(path, "stations")["station"].tolist() == ["111123"]
     assert "left out 2 stations" in caplog.text
-    with pytest.raises(NeedsStationsError):
-        read(path, "stations", stations=pd.DataFrame())
+    for choices in ({"stations": pd.DataFrame()}, {"more_to_come": True}):
+        with pytest.raises(NeedsStationsError):
+            read(path, "stations", **choices)
 
 
 def test_asos_blanks_and_bearings(read, saved):
