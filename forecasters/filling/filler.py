@@ -15,6 +15,10 @@ from ingest.vocabulary.windows import DAY, HOUR
 # A station that has not measured a variable for this long counts as closed. No past-only fill looks further back.
 CONTEXT = 90 * DAY
 CONTEXT_HOURS = CONTEXT // HOUR
+# Stations further apart say too little about each other's hours.
+REACH_KM = 100.0
+# The 80 % interval of a fill reaches this many standard deviations either way.
+Z_80 = 1.2816
 
 
 class Filler(ABC):
@@ -26,8 +30,8 @@ class Filler(ABC):
 
     def fill(self, hours: xr.Dataset, *, past_only: bool, since: pd.Timestamp | None = None) -> xr.Dataset:
         """`<pollutant>` and `<pollutant>_sd` at the gaps after `since` that can be filled, and NaN elsewhere."""
-        at_home = np.flatnonzero(hours.network.values != "upwind")
-        sources = hours if len(at_home) == hours.sizes["station"] else hours.isel(station=at_home)
+        used = source_stations(hours)
+        sources = hours if len(used) == hours.sizes["station"] else hours.isel(station=used)
         first = 0 if since is None else int(hours.indexes["time"].searchsorted(since, side="right"))
         fills = xr.Dataset(coords=hours.coords)
         for name in pollutants_of(hours):
@@ -37,13 +41,21 @@ class Filler(ABC):
             if gaps.any():
                 stations, times = np.nonzero(gaps)
                 value, spread = self.estimate(sources, name, gaps, past_only=past_only)
-                cells[:, times, at_home[stations]] = np.maximum(value, 0), np.where(np.isnan(value), np.nan, spread)
+                cells[:, times, used[stations]] = np.maximum(value, 0), np.where(np.isnan(value), np.nan, spread)
             fills[name], fills[f"{name}_sd"] = (("time", "station"), cells[0]), (("time", "station"), cells[1])
         return fills
 
 
 def pollutants_of(hours: xr.Dataset) -> list[str]:
     return [name for name in POLLUTANTS if name in hours]
+
+
+def source_stations(hours: xr.Dataset) -> NDArray[np.intp]:
+    """The positions of the stations that fill and are filled: those that measure a pollutant and are not abroad."""
+    measuring = np.zeros(hours.sizes["station"], bool)
+    for name in pollutants_of(hours):
+        measuring |= ~np.isnan(hours[name].values).all(axis=hours[name].get_axis_num("time"))
+    return np.flatnonzero(measuring & (hours.network.values != "upwind"))
 
 
 def by_station(hours: xr.Dataset, name: str) -> NDArray[np.float32]:

@@ -1,0 +1,114 @@
+"""The fillers' accuracy on real data, and how often quality control flags it.
+
+python -m benchmarks.filling [quality] [aqi36] [korea] [companion] [dongdaemun] [--method NAME]...
+"""
+
+import argparse
+import time
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.process import REAL_DATA
+from forecasters.filling.default import train_default
+from forecasters.filling.evaluation import ALL, Trial, score_by_length, score_cases
+from forecasters.filling.hiding import without
+from forecasters.filling.methods import METHODS, fill_unaided
+from ingest.quality.checks import flag_hours
+from ingest.vocabulary.variables import FLAGS
+from service.filling.reading import read_station_table
+
+TARGETS = {False: 0.60, True: 0.72}
+SCORED_HOURS = 2 * 8760
+
+
+def hours_of(folder, table):
+    return read_station_table(REAL_DATA / folder / f"{table}.csv.gz", REAL_DATA / folder / "stations.csv").hours
+
+
+def quality(methods):
+    tables = [("korea", f"{name}-stations") for name in ("chungcheong", "seoul", "weather", "upwind")]
+    for folder, table in (*tables, ("aqi36", "truth")):
+        hours = hours_of(folder, table)
+        counts = np.bincount(flag_hours(hours).to_array().values.ravel(), minlength=len(FLAGS))
+        readings, flagged = int(hours.to_array().count()), dict(zip(FLAGS[2:5], counts[2:5].tolist(), strict=True))
+        print(f"{table}: {readings:,} readings, {flagged}, {counts[1:].sum() / readings:.3%} flagged")
+
+
+def aqi36(methods):
+    truth, masked = hours_of("aqi36", "truth"), hours_of("aqi36", "masked")
+    tested = (truth.indexes["time"] + pd.Timedelta(hours=8)).month.isin([3, 6, 9, 12])
+    scored = truth.pm25.notnull().values & masked.pm25.isnull().values & tested[:, None]
+    started = time.perf_counter(), time.process_time()
+    filler = train_default(without(truth, np.tile(tested, (36, 1)), ["pm25"]), [False], usable=~tested)
+    wall, cpu = time.perf_counter() - started[0], time.process_time() - started[1]
+    print(f"AQI-36: trained on the other months in {wall:.0f} s, {cpu:.0f} s of CPU (target 180 s)")
+    fills = filler.fill(masked, past_only=False)
+    cells = {"measured": truth.pm25, "filled": fills.pm25, "sd": fills.pm25_sd}
+    scores = score_cases(pd.DataFrame({name: values.values[scored] for name, values in cells.items()}))
+    print(pd.Series(scores).round(3).to_dict(), "(targets: MAE 9.0, coverage 0.75-0.85)")
+
+
+def last_two_years(hours):
+    return Trial(hours, usable=np.arange(hours.sizes["time"])[::-1] < SCORED_HOURS)
+
+
+def korea(methods):
+    for table, name in (("chungcheong", "pm25"), ("seoul", "pm10")):
+        trial = last_two_years(hours_of("korea", f"{table}-stations")[[name]])
+        for past_only in TARGETS:
+            compare(f"{table} {name}", trial, trial.seen, methods, past_only)
+
+
+def companion(methods):
+    """The same gaps in Seoul's PM10, while the stations go on reporting PM2.5."""
+    hours = hours_of("korea", "seoul-stations")
+    trial = last_two_years(hours[["pm10"]])
+    for past_only in TARGETS:
+        compare("seoul pm10 beside pm25", trial, trial.seen.assign(pm25=hours.pm25), ["idw", "default"], past_only)
+
+
+def compare(title, trial, seen, methods, past_only):
+    scores = {
+        method: score_by_length(trial.cases(fill_unaided(seen, method, past_only=past_only))).set_index("gap_hours")
+        for method in dict.fromkeys([*methods, "idw"])
+    }
+    rows = pd.DataFrame({method: each["mae"] for method, each in scores.items()}).T
+    rows["of idw"] = rows[ALL] / rows.loc["idw", ALL]
+    rows["coverage"] = [each.loc[ALL, "coverage_80"] for each in scores.values()]
+    rows["filled"] = [each.loc[ALL, "filled"] / each.loc[ALL, "hidden"] for each in scores.values()]
+    print(f"\n{title}, {'past-only' if past_only else 'retrospective'}: MAE (target {TARGETS[past_only]} of idw's)")
+    print(rows.round(3).to_string(), flush=True)
+
+
+def dongdaemun(methods):
+    """Short and long gaps, as in the paper, in the last year of one station."""
+    hours = hours_of("korea", "seoul-stations")[["pm10"]]
+    station, count = hours.indexes["station"].get_loc("111152"), hours.sizes["time"]
+    hidden = np.zeros((hours.sizes["station"], count), bool)
+    for seed in range(10):
+        alone = Trial(hours.isel(station=[station]), usable=np.arange(count)[::-1] < 8760, seed=seed)
+        hidden[station] |= (alone.lengths[0] > 0) & ((alone.lengths[0] < 336) | (seed < 3))
+    weather = hours_of("korea", "weather-stations").sel(station=["asos-108"]).reindex(time=hours.time)
+    seen = without(hours, hidden, ["pm10"]).merge(weather, join="outer", compat="no_conflicts")
+    rows = {}
+    for method in methods:
+        fills = fill_unaided(seen, method, past_only=False)
+        cells = {"measured": hours.pm10, "filled": fills.pm10, "sd": fills.pm10_sd}
+        cases = {name: values.sel(station="111152").values[hidden[station]] for name, values in cells.items()}
+        rows[method] = score_cases(pd.DataFrame(cases))
+    print("\nDongdaemun pm10\n" + pd.DataFrame(rows).T.round(3).to_string())
+
+
+def main():
+    parts = {part.__name__: part for part in (quality, aqi36, korea, companion, dongdaemun)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--method", action="append", choices=METHODS)
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options.method or list(METHODS))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""The default filler: a regression on the neighbours, bridged in time, and corrected by a network."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from forecasters.filling.cases import Cases, Scene
+from forecasters.filling.features import features
+from forecasters.filling.filler import Z_80, Filler, by_station, pollutants_of, source_stations, station_distances
+from forecasters.filling.hiding import practice_gaps, without
+from forecasters.filling.network import Examples, Weights, fit_network, outputs
+from ingest.vocabulary.errors import DustcastError
+
+FORMAT = 1
+MODES = {True: "past_only", False: "retrospective"}
+# With fewer readings than this a network learns nothing that lasts, and the linear estimate stands alone.
+FEWEST_READINGS = 10_000
+EXAMPLES_PER_READING = 4
+MOST_EXAMPLES = 600_000
+# Training sees a large network in patches, so that its cost is bounded.
+PATCH_STATIONS = 40
+PATCH_HOURS = 40 * 168
+# So often a patch is thinned to a few stations, which teaches what to do on an island.
+THINNED_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class DefaultFiller(Filler):
+    method = "default"
+
+    networks: Mapping[bool, Weights] = field(default_factory=dict)
+    """By whether they are past-only."""
+
+    def estimate(self, hours: xr.Dataset, name: str, gaps: NDArray[np.bool_], *, past_only: bool) -> NDArray:
+        groups = Scene(hours, name, past_only=past_only).cases(gaps)
+        return np.hstack([_concentrations(cases, self.networks.get(past_only)) for cases in groups])
+
+    def stored(self) -> tuple[dict[str, NDArray], dict[str, str]]:
+        arrays = {f"{MODES[mode]}.{name}": each for mode in self.networks for name, each in self.networks[mode].items()}
+        return arrays, {"format": str(FORMAT)}
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, NDArray], texts: Mapping[str, str]) -> Self:
+        if texts["format"] != str(FORMAT):
+            raise DustcastError(
+                f"The filler has format {texts['format']}, and this release {FORMAT}; upgrade Dustcast."
+            )
+        networks: dict[bool, Weights] = {}
+        for key, values in arrays.items():
+            mode, name = key.split(".")
+            networks.setdefault(mode == MODES[True], {})[name] = values
+        return cls(networks)
+
+
+def _concentrations(cases: Cases, network: Weights | None) -> NDArray:
+    correction, factor = outputs(np, network, features(cases)) if network else (0, 1)
+    root, reach = np.maximum(cases.root + correction * cases.unit, 0), factor * cases.spread()
+    return np.stack([root**2, reach * np.maximum(2 * root, reach) / Z_80])
+
+
+def train_default(
+    hours: xr.Dataset, modes: Sequence[bool], *, usable: NDArray[np.bool_] | None = None, seed: int = 0
+) -> DefaultFiller:
+    """A network for each mode (past-only or not), from readings hidden among the `usable` hours."""
+    hours = hours[pollutants_of(hours)].isel(station=source_stations(hours))
+    usable = np.ones(hours.sizes["time"], bool) if usable is None else usable
+    readings = {name: ~np.isnan(by_station(hours, name)) & usable for name in pollutants_of(hours)}
+    count = sum(map(np.count_nonzero, readings.values()))
+    if count < FEWEST_READINGS:
+        return DefaultFiller()
+    wanted, networks = min(EXAMPLES_PER_READING * count, MOST_EXAMPLES), {}
+    for past_only in modes:
+        random = np.random.default_rng(seed)
+        parts = [
+            part
+            for name, known in readings.items()
+            for part in _examples(hours, name, known, usable, wanted * known.sum() // count, past_only, random)
+        ]
+        if parts:
+            networks[past_only] = fit_network(Examples(*map(np.concatenate, zip(*parts, strict=True))), random)
+    return DefaultFiller(networks)
+
+
+def _examples(
+    hours: xr.Dataset,
+    name: str,
+    known: NDArray[np.bool_],
+    usable: NDArray[np.bool_],
+    wanted: int,
+    past_only: bool,
+    random: np.random.Generator,
+) -> Iterator[tuple[NDArray, ...]]:
+    """The fields of `Examples`, patch by patch, until enough readings have been hidden."""
+    distances, cells = np.nan_to_num(station_distances(hours), nan=np.inf), np.flatnonzero(known)
+    np.fill_diagonal(distances, -1)
+    while wanted > 0:
+        centre, hour = divmod(random.choice(cells), known.shape[1])
+        stations = np.argsort(distances[centre])[:PATCH_STATIONS]
+        if random.random() < THINNED_SHARE:
+            stations = np.union1d([centre], random.choice(stations, random.integers(4)))
+        start = np.clip(hour - PATCH_HOURS // 2, 0, max(known.shape[1] - PATCH_HOURS, 0))
+        span = slice(start, start + PATCH_HOURS)
+        patch = hours.isel(station=stations, time=span)
+        hidden = practice_gaps(known[stations, span], usable[span], random)
+        wanted -= max(hidden.sum(), 100)
+        if hidden.any():
+            # Half the outages take the whole station, and half one monitor.
+            seen = without(patch, hidden, pollutants_of(patch) if random.random() < 0.5 else [name])
+            yield from _learn_from(Scene(seen, name, past_only=past_only), hidden, by_station(patch, name))
+
+
+def _learn_from(scene: Scene, hidden: NDArray[np.bool_], truth: NDArray) -> Iterator[tuple[NDArray, ...]]:
+    usual = np.nanmean(np.maximum(truth, 0)) + 1e-8
+    for cases in scene.cases(hidden):
+        root = np.sqrt(np.maximum(truth[cases.stations, cases.times - scene.lead_in], 0))
+        weight = cases.level * (cases.root + cases.unit) / usual
+        fields = features(cases), (root - cases.root) / cases.unit, cases.spread() / cases.unit, weight
+        if (filled := ~np.isnan(cases.root)).any():
+            yield tuple(values[filled].astype(np.float32) for values in fields)

@@ -1,0 +1,61 @@
+"""The fillers by name, and filling a table that is all there is to learn from."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from forecasters.filling.default import train_default
+from forecasters.filling.filler import CONTEXT_HOURS, Filler, pollutants_of
+from forecasters.filling.idw import IdwFiller
+from forecasters.filling.kriging import train_kriging
+from forecasters.filling.linear import LinearFiller
+from forecasters.filling.lstm import train_lstm
+from ingest.vocabulary.variables import FILL_METHODS
+
+METHODS: dict[str, Callable[[xr.Dataset, bool], Filler]] = {
+    "linear": lambda hours, past_only: LinearFiller(),
+    "idw": lambda hours, past_only: IdwFiller(),
+    "kriging": lambda hours, past_only: train_kriging(hours),
+    "lstm": lambda hours, past_only: train_lstm(hours),
+    "default": lambda hours, past_only: train_default(hours, [past_only]),
+}
+"""Each method's trainer, which is given the hours and whether it will fill past-only."""
+
+# These have nothing to go on before their first training, so inverse distance stands in.
+NEED_TRAINING = ("kriging", "lstm")
+FIRST_TRAINING_HOURS = 20 * 24
+RETRAINING_GROWTH = 3
+
+
+def fill_unaided(hours: xr.Dataset, method: str, *, past_only: bool) -> xr.Dataset:
+    """Train on the hours and fill them: `Filler.fill`'s result, with `<pollutant>_method` codes.
+
+    Past-only, a model fills only hours after those that it learned from, and is retrained whenever they have tripled.
+    """
+    if not past_only:
+        return labelled_fills(METHODS[method](hours, False), hours, past_only=False)
+    parts, times = [], hours.indexes["time"]
+    for start, end in pairwise(_retrainings(len(times))):
+        trainer = METHODS["idw" if method in NEED_TRAINING and not start else method]
+        filler, first = trainer(hours.isel(time=slice(start)), True), max(start - CONTEXT_HOURS, 0)
+        since = times[start - 1] if start else None
+        fills = labelled_fills(filler, hours.isel(time=slice(first, end)), past_only=True, since=since)
+        parts.append(fills.isel(time=slice(start - first, None)))
+    return xr.concat(parts, "time", data_vars="all", coords="minimal", compat="override", join="override")
+
+
+def _retrainings(hours: int) -> NDArray:
+    """Counted from the start, so that a longer table changes no earlier fill."""
+    marks = FIRST_TRAINING_HOURS * RETRAINING_GROWTH ** np.arange(10)
+    return np.r_[0, marks[marks < hours], hours]
+
+
+def labelled_fills(
+    filler: Filler, hours: xr.Dataset, *, past_only: bool, since: pd.Timestamp | None = None
+) -> xr.Dataset:
+    fills, code = filler.fill(hours, past_only=past_only, since=since), np.uint8(FILL_METHODS.index(filler.method))
+    return fills.assign({f"{name}_method": code * fills[name].notnull() for name in pollutants_of(hours)})

@@ -1,0 +1,76 @@
+"""The small network that corrects the linear estimate and says how far to trust the result."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Weights = dict[str, NDArray]
+
+LAYERS = (128, 64)
+BATCH = 512
+EPOCHS = 4
+DECAY = 0.5
+RATE = 3e-3
+# Errors on readings that were learned from are a little smaller than those on new ones.
+COVERED_SHARE = 0.81
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Hidden readings, in the unit of their cases."""
+
+    inputs: NDArray
+    miss: NDArray
+    """The true root less the linear estimate."""
+    spread: NDArray
+    weight: NDArray
+    """What an error of one unit is worth in concentration, relative to the pollutant's other examples."""
+
+
+def outputs(xp: Any, weights: dict[str, Any], inputs: Any) -> tuple[Any, Any]:
+    """The correction, and the factor from the rough spread to half the 80 % interval. `xp` is NumPy or TensorFlow."""
+    hidden = inputs
+    for layer in range(len(LAYERS)):
+        hidden = hidden @ weights[f"kernel{layer}"] + weights[f"bias{layer}"]
+        hidden = hidden * (1 + xp.tanh(hidden / 2)) / 2
+    result = hidden @ weights["kernel"] + inputs @ weights["shortcut"] + weights["bias"]
+    return result[:, 0], xp.exp(2 * xp.tanh(result[:, 1] / 2))
+
+
+def fit_network(examples: Examples, random: np.random.Generator) -> Weights:
+    from forecasters.filling.descent import descend
+
+    inputs = examples.inputs
+    centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + 0.1
+    steps = max(len(inputs) // BATCH, 1)
+    batches = np.vstack([np.resize(random.permutation(len(inputs)), (steps, BATCH)) for _ in range(EPOCHS)])
+    data = [(inputs - centre) / scale, examples.miss, examples.spread, examples.weight]
+    weights = descend(
+        _first_weights(inputs.shape[1], random), _loss, data, batches, rate=RATE, last_rate=0, decay=DECAY
+    )
+    for kernel, bias in (("kernel0", "bias0"), ("shortcut", "bias")):
+        # An input that never varied, such as another pollutant's mark, has taught nothing and must move nothing.
+        weights[kernel] = weights[kernel] * (np.ptp(inputs, axis=0) > 0)[:, None] / scale[:, None]
+        weights[bias] = weights[bias] - centre @ weights[kernel]
+    return weights
+
+
+def _first_weights(inputs: int, random: np.random.Generator) -> Weights:
+    """The outputs start at zero, so that a network with little to learn from leaves the linear estimate alone."""
+    weights = {"kernel": np.zeros((LAYERS[-1], 2)), "shortcut": np.zeros((inputs, 2)), "bias": np.zeros(2)}
+    for layer, (before, after) in enumerate(pairwise((inputs, *LAYERS))):
+        weights |= {f"kernel{layer}": random.normal(0, before**-0.5, (before, after)), f"bias{layer}": np.zeros(after)}
+    return weights
+
+
+def _loss(tf: Any, weights: dict[str, Any], data: list[Any], rows: Any) -> Any:
+    """Absolute error, rounded at zero, and the quantile loss of the interval around it."""
+    inputs, miss, spread, weight = (tf.gather(part, rows) for part in data)
+    correction, factor = outputs(tf, weights, inputs)
+    error = correction - miss
+    outside = tf.abs(tf.stop_gradient(error)) / spread - factor
+    interval = tf.maximum(COVERED_SHARE * outside, (COVERED_SHARE - 1) * outside)
+    return tf.reduce_mean(weight * tf.sqrt(error**2 + 0.02) + 0.5 * interval)

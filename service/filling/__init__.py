@@ -1,0 +1,1 @@
+"""Filling and scoring anyone's own table, without a home."""
