@@ -61,10 +61,8 @@ def flatten(manifest: Manifest, prefix: str = "") -> Iterator[tuple[str, str]]:
         if isinstance(value, dict) and value:
             yield from flatten(value, f"{prefix}{key}.")
         elif f"{prefix}{key}" != "gate.checks":
-            yield (
-                f"{prefix}{key}",
-                textwrap.fill(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 80),
-            )
+            plain = isinstance(value, str) and value.isprintable()
+            yield f"{prefix}{key}", textwrap.fill(value if plain else json.dumps(value, ensure_ascii=False), 80)
 
 
 def networks(settings: Settings, version: str, model: str | None = None) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from forecasters.regional.baselines import Persistence, RawNwp
 from forecasters.regional.forecaster import Forecaster, load_forecaster
 from forecasters.regional.history import History
 from ingest.vocabulary.regions import Geography
-from registry.version import Manifest
+from ingest.vocabulary.windows import parse_time
 from service.jobs.versions import registry_of, sound_versions
 from service.settings import Settings
 
@@ -19,7 +19,10 @@ BASELINE = "baseline"
 
 
 class Made(NamedTuple):
-    manifest: Manifest
+    version: str
+    learned_until: pd.Timestamp
+    caught_up: dict[str, pd.Timestamp]
+    """The last declared change of each model that the version has caught up with."""
     forecaster: Forecaster
     rows: pd.DataFrame
 
@@ -40,7 +43,9 @@ def live_forecasts(settings: Settings, history: History, issues: pd.DatetimeInde
     for stored in sound_versions(registry_of(settings), "forecast", faults):
         try:
             forecaster = load_forecaster(stored.arrays, stored.texts)
-            return Made(stored.manifest, forecaster, whole_forecast(forecaster, history, issues))
+            until = parse_time(stored.manifest["data"]["end"])
+            caught_up = {model: parse_time(time) for model, time in stored.manifest["caught_up"].items()}
+            return Made(stored.version, until, caught_up, forecaster, whole_forecast(forecaster, history, issues))
         except Exception as error:  # Whatever is wrong with a version, issues must go out and a retrain must mend it.
             faults.append(f"{stored.version} failed with {error!r}; `dustcast train` replaces it.")
     return None

@@ -1,5 +1,7 @@
 """Issue a forecast: gather its inputs, forecast, record and publish."""
 
+import logging
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,9 +14,9 @@ from ingest.archive.database import writing
 from ingest.archive.hours import filler_versions
 from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.windows import DAY, WINDOW, cutoff, format_time, now, parse_time, to_korean, to_seconds
-from registry.version import Manifest
-from service.jobs.forecasts import BASELINE, Baseline, live_forecasts
+from ingest.vocabulary.grades import grade_name
+from ingest.vocabulary.windows import DAY, WINDOW, cutoff, format_time, now, to_korean, to_seconds
+from service.jobs.forecasts import BASELINE, Baseline, Made, live_forecasts
 from service.jobs.history import load_history
 from service.jobs.refresh import refresh_if_free
 from service.ledger.changes import latest_changes
@@ -23,20 +25,21 @@ from service.ledger.inputs import Inputs, cut_up, keep_inputs
 from service.ledger.issues import Issue, insert_issue, list_issues, read_issue
 from service.settings import Settings
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Source:
-    """Whatever made the forecasts: a version, or the baseline when there is no `forecaster`."""
+    """Whatever made the forecasts: a version's models, or else the baseline."""
 
     baseline: Baseline
-    forecaster: Forecaster | None
-    manifest: Manifest
+    models: Made | None
     faults: list[str]
     """Why the versions that came before it could not be used."""
 
     @property
     def version(self) -> str:
-        return str(self.manifest.get("version", BASELINE))
+        return self.models.version if self.models else BASELINE
 
 
 def issue(settings: Settings, cycle: pd.Timestamp, *, made: pd.Timestamp | None = None, replay: bool = False) -> Issue:
@@ -65,7 +68,10 @@ def replay_issues(settings: Settings, issues: pd.DatetimeIndex) -> int:
 
 
 def _record_all(settings: Settings, issues: pd.DatetimeIndex, made: pd.Timestamp, replay: bool) -> list[int]:
-    refresh_if_free(settings, since=issues[0] - LOOKBACK, until=cutoff(issues[-1]))
+    try:
+        refresh_if_free(settings, since=issues[0] - LOOKBACK, until=cutoff(issues[-1]))
+    except Exception:  # Older means still make an issue, which names the inputs that it lacks.
+        log.exception("The newest hours could not be checked and filled")
     history = load_history(settings, issues[0] - LOOKBACK, issues[-1])
     source, rows = _forecast(settings, history, issues)
     rows = with_rivals(rows, source.baseline.rivals(history, issues))
@@ -76,8 +82,8 @@ def _record_all(settings: Settings, issues: pd.DatetimeIndex, made: pd.Timestamp
         conditions = _conditions(source, changes)
         draft = _draft(settings, source, seen, rows[rows.issued == issued], made, changes)
         draft = replace(draft, replay=replay, fingerprint=inputs.fingerprint(conditions))
-        if source.forecaster and issued > issues[-1] - DAY:
-            draft = _explained(draft, source.forecaster, seen)
+        if source.models and issued > issues[-1] - DAY:
+            draft = _explained(draft, source.models.forecaster, seen)
         revisions.append(_record(settings, draft, inputs, conditions))
     return revisions
 
@@ -87,21 +93,23 @@ def _forecast(settings: Settings, history: History, issues: pd.DatetimeIndex) ->
     baseline = Baseline(settings.geography, settings.forecast.windows, settings.forecast.chemistry_models)
     faults: list[str] = []
     if made := live_forecasts(settings, history, issues, faults):
-        source = Source(replace(baseline, windows=made.forecaster.windows), made.forecaster, made.manifest, faults)
+        source = Source(replace(baseline, windows=made.forecaster.windows), made, faults)
         if len(made.rows):
             return source, made.rows.assign(version=source.version)
         faults.append(f"{source.version} has no region with recent PM2.5; check the feeds, or train again.")
-    return Source(baseline, None, {}, faults), baseline.forecast(history, issues)
+    return Source(baseline, None, faults), baseline.forecast(history, issues)
 
 
 def _changes_not_learned(settings: Settings, source: Source, issued: pd.Timestamp) -> list[str]:
     """A sentence for each declared change of a model that the version uses and has not caught up with."""
-    facts = source.manifest.get("forecaster", {})
-    used = {*facts.get("weather_models", ()), *facts.get("chemistry_models", ())}
+    if not source.models:
+        return []
+    facts, caught_up = source.models.forecaster.describe(), source.models.caught_up
+    used = {*facts["weather_models"], *facts["chemistry_models"]}
     return [
         f"{model} changed on {to_korean(changed):%Y-%m-%d}, and {source.version} has not caught up with it."
         for model, changed in latest_changes(settings, issued).items()
-        if model in used and source.manifest["caught_up"].get(model, "") < format_time(changed)
+        if model in used and caught_up.get(model, pd.Timestamp.min) < changed
     ]
 
 
@@ -121,13 +129,8 @@ def _conditions(source: Source, changes: list[str]) -> dict[str, Any]:
 def _draft(
     settings: Settings, source: Source, seen: History, rows: pd.DataFrame, made: pd.Timestamp, changes: list[str]
 ) -> Issue:
-    issued, forecaster = rows.issued.iloc[0], source.forecaster
-    hindsight = bool(forecaster) and parse_time(source.manifest["data"]["end"]) > cutoff(issued)
-    notes = [*source.faults, *changes]
-    if hindsight:
-        notes.append(f"{source.version} learned from data after this issue's cutoff, so it is not scored.")
-    if not forecaster and not source.faults:
-        notes.append("No version is live yet; `dustcast train` makes one.")
+    issued, forecaster = rows.issued.iloc[0], source.models.forecaster if source.models else None
+    hindsight = source.models is not None and source.models.learned_until > cutoff(issued)
     with open_archive(settings.archive_path, create=False) as archive:
         fillers = filler_versions(archive, issued - LOOKBACK, cutoff(issued))
     unserved = set(settings.geography.regions) - set(rows.region)
@@ -147,12 +150,23 @@ def _draft(
         degraded=bool((rows.missing_inputs != "").any()),
         model_changed=bool(changes),
         operational=made - issued < WINDOW and not hindsight,
-        notes=notes,
+        notes=[*source.faults, *changes, *_caveats(settings, source, rows, hindsight)],
         reasons={region: why for region, why in reasons.items() if region in unserved},
         rows=rows,
         drift=pd.DataFrame({"input": [], "drift": []}),
         explanations=pd.DataFrame(columns=["region", "start", "end", "group", "effect"]),
     )
+
+
+def _caveats(settings: Settings, source: Source, rows: pd.DataFrame, hindsight: bool) -> Iterator[str]:
+    if not source.models and not source.faults:
+        yield "No version is live yet; `dustcast train` makes one."
+    if hindsight:
+        yield f"{source.version} learned from data after this issue's cutoff, so the issue is not scored."
+    if source.baseline.windows != settings.forecast.windows:
+        yield f"{source.version} has {source.baseline.windows} windows; forecast.windows applies from the next train."
+    if (rows.grade != grade_name(rows.pm25, settings.geography.limits["pm25"])).any():
+        yield f"{source.version} grades by the limits that it was trained under; new ones apply from the next train."
 
 
 def _explained(draft: Issue, forecaster: Forecaster, seen: History) -> Issue:

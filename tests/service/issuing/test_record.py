@@ -133,6 +133,12 @@ def test_an_issue_does_not_wait_for_the_archive(settings):
         assert on_time(settings).rows.pm25.max() == 40
 
 
+def test_an_issue_goes_out_when_filling_fails(settings, monkeypatch, caplog):
+    monkeypatch.setattr("service.jobs.issue.refresh_if_free", lambda *_, **__: 1 / 0)
+    assert on_time(settings).rows.pm25.max() == 40
+    assert "could not be checked and filled" in caplog.text
+
+
 def test_forgetting_old_issues_keeps_the_inputs_of_the_rest(settings, put):
     put("seoul", "2024-03-02T12:00", range(20, 180))
     for issued in (NINE, NINE + WINDOW, NINE + 38 * DAY):

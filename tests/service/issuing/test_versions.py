@@ -12,6 +12,7 @@ from ingest.archive.batches import Batch
 from ingest.archive.runs import read_runs
 from ingest.archive.store import open_archive, store
 from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.regions import BUILT_IN
 from ingest.vocabulary.windows import DAY, format_time, parse_time, to_korean
 from registry.errors import RegistryError
 from service.jobs.audit import audit
@@ -96,6 +97,14 @@ def test_an_issue_by_a_version_that_saw_its_outcome_says_so(trained, live):
     made = issue(trained, early, made=early)
     assert "learned from data after" in made.notes[0]
     assert not made.operational
+
+
+def test_an_issue_says_when_the_settings_have_moved_on_from_its_version(trained, latest, monkeypatch):
+    monkeypatch.setenv("DUSTCAST_FORECAST__WINDOWS", "12")
+    (trained.home / "regions.toml").write_text(BUILT_IN.read_text().replace("[15, 35, 75]", "[1, 2, 3]"))
+    windows, limits = issue(load_settings(trained.home), latest).notes
+    assert "has 10 windows" in windows
+    assert "limits that it was trained under" in limits
 
 
 def test_a_shifted_model_marks_issues_until_a_retrain_has_caught_up(trained, latest, live, run, monkeypatch):
