@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from ingest.archive.batches import Batch
+from ingest.archive.batches import Batch, Rank
 from ingest.archive.database import PATIENCE_SECONDS, open_database, writing
 from ingest.archive.hours import store_readings
 from ingest.archive.official import store_official
@@ -27,12 +27,14 @@ def open_archive(
 
 def store(db: Database, batches: Iterable[Batch], geography: Geography) -> Counter[str]:
     """Store all the batches or none. Counts `rows`, and values that are `new, corrected, unchanged, outranked`."""
-    tally: Counter[str] = Counter()
+    tallies: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
     with writing(db):
         for batch in batches:
             if len(batch.rows):
-                tally += _store_batch(db, batch, geography) + Counter(rows=len(batch.rows))
-    return tally
+                mentioned = batch.table == "stations" and batch.rank is Rank.PROVISIONAL
+                tallies[mentioned] += _store_batch(db, batch, geography) + Counter(rows=len(batch.rows))
+    # Stations that are only mentioned beside observations are no rows of the file.
+    return tallies[False] or tallies[True]
 
 
 def _store_batch(db: Database, batch: Batch, geography: Geography) -> Counter[str]:
