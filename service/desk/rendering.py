@@ -33,6 +33,7 @@ def render(request: Request, page: str, *, status: int = HTTPStatus.OK, **view: 
             view,
             _=Language(code, settings.geography),
             page=page,
+            status=status,
             regions=settings.geography.regions,
             limits=limits,
             grade_of=lambda value: grade_name(value, limits),

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sqlite_utils import Database
 
 from ingest.archive.database import snapshot
-from ingest.archive.hours import read_hours
+from ingest.archive.series import FILLS, READINGS, read_cells
 from ingest.archive.stations import UNKNOWN_NETWORK, read_stations
 from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import DAY, HOUR, now
@@ -35,16 +36,15 @@ class StationDay:
 def station_day(settings: Settings, regions: Sequence[str] = ()) -> StationDay:
     """A weather station is judged by its temperature, and every other by its PM2.5."""
     end = newest_hour(settings)
-    span = (end or pd.Timestamp(0)) - DAY, end or pd.Timestamp(0)
+    last = end or now()
+    stamps = READINGS.stamps(last - DAY, last)
     with open_archive(settings.archive_path, create=False) as db, snapshot(db):
         stations = read_stations(db).fillna({"network": UNKNOWN_NETWORK, "name": "", "region": ""})
         stations = stations[stations["region"].isin(regions)] if regions else stations
-        chosen = list(stations.index)
-        raw = read_hours(db, *span, variables=["pm25", "temperature"], stations=chosen, view="raw")
-        fills = read_hours(db, *span, variables=["pm25"], stations=chosen, view="filled")["pm25_method"].to_numpy()
-    weather = (stations["network"] == "weather").to_numpy()
-    values, flags = (np.where(weather, raw[f"temperature{part}"], raw[f"pm25{part}"]) for part in ("", "_flag"))
-    states = np.select([~np.isnan(values) & (flags == 0), flags > 0, fills > 0], [0, 1, 2], 3).T
+        states = np.empty((len(stations), len(stamps)), dtype=np.intp)
+        weather = (stations["network"] == "weather").to_numpy()
+        for variable, chosen in (("temperature", weather), ("pm25", ~weather)):
+            states[chosen] = _states(db, variable, stamps, stations.index[chosen].tolist()).T
     counts = {f"{state}_hours": (states == code).sum(axis=1) for code, state in enumerate(HOUR_STATES)}
     return StationDay(end, stations.assign(**counts).reset_index(), states)
 
@@ -67,3 +67,10 @@ def stations_view(settings: Settings, region: str | None) -> dict[str, Any]:
         "most": STATIONS_SHOWN,
         "retired_days": RETIRED.days,
     }
+
+
+def _states(db: Database, variable: str, stamps: pd.DatetimeIndex, stations: list[str]) -> NDArray[np.intp]:
+    readings = read_cells(db, READINGS, variable, stamps, stations)
+    flagged = (readings["flag"] > 0) | readings["doubted"]
+    filled = read_cells(db, FILLS, variable, stamps, stations)["method"] > 0
+    return np.select([~np.isnan(readings["value"]) & ~flagged, flagged, filled], [0, 1, 2], 3)

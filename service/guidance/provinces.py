@@ -73,6 +73,9 @@ def assess(means: HourlyMeans, days: list[Day], geography: Geography, at: pd.Tim
     order = list(geography.regions)
     rows = next((day.rows for day in days if day.start == midnight + DAY), {})
     tomorrow = np.array([[rows.get(key, {}).get(name, np.nan) for name in FORECAST] for key in order], dtype=float)
+    if geography.limits["pm25"][-1] != VERY_HIGH:
+        # Under an operator's own grade limits, the chance of very bad is not the chance of over 75.
+        tomorrow[:, FORECAST.index("p_very_bad")] = np.nan
 
     def of_province(province: str, regions: list[str]) -> Province:
         columns = [order.index(region) for region in regions]

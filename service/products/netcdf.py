@@ -18,7 +18,7 @@ PM25 = {"standard_name": "mass_concentration_of_pm2p5_ambient_aerosol_particles_
 CHANCE = {"units": "1", "valid_range": np.array([0, 1], np.float32)}
 PLACED = {"coordinates": "region_id latitude longitude forecast_reference_time"}
 
-NUMBERS = {
+NUMBERS: dict[str, Any] = {
     "pm25": {"long_name": "PM2.5", **PM25},
     **{f"q{level}": {"long_name": f"{level}th percentile of PM2.5", "units": PM25["units"]} for level in (10, 50, 90)},
     **{f"p_{grade}": {"long_name": f"probability of the grade {grade}", **CHANCE} for grade in GRADES},

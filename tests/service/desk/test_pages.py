@@ -7,6 +7,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from ingest.vocabulary.regions import BUILT_IN
 from ingest.vocabulary.windows import DAY, HOUR, to_seconds
 from registry import Registry
 from service.ledger.database import open_ledger
@@ -203,3 +204,16 @@ def test_only_maps_are_served_from_the_maps_folder(home):
         assert desk("/maps/pm25-20190304T14.png").text == "pm25-20190304T14.png"
         for path in ("/maps/notes.png", "/maps/..%2F..%2Fdustcast.toml", "/maps?variable=no2", "/maps?hour=1"):
             desk(path, 404)
+
+
+def test_an_operators_own_regions_and_limits(page, episode, home):
+    shutil.copytree(episode.home, home, symlinks=True)
+    regions = BUILT_IN.read_text(encoding="utf-8").replace("regions.sejong", "regions.new-town")
+    (home / "regions.toml").write_text(regions.replace("[15, 35, 75]", "[10, 25, 50]"), encoding="utf-8")
+    with serving(home) as desk:
+        for path in ("/issues", "/regions/new-town", "/"):
+            assert page.goto(desk.url + path).ok
+        assert page.locator(".tiles >> nth=0").locator("a[href='/regions/new-town']").is_visible()
+        assert "Very bad 51+" in page.inner_text(".legend")
+        seoul = desk("/api/guidance?at=2019-03-04T17:00").json()["provinces"][0]
+        assert (seoul["p_over_50"], seoul["p_over_75"]) == (0.25, None)

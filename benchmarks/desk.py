@@ -1,0 +1,93 @@
+"""Every page and API route through the real daemon, idle and while training runs, and the daemon's memory.
+
+It simulates a national archive, which takes long at full size; --home takes a demo's home that is already there.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import requests
+
+from benchmarks.ledger import add_years
+from benchmarks.process import dustcast
+from benchmarks.reliability.daemon import Daemon, eventually, running_daemon
+from ingest.vocabulary.windows import DAY, format_time, to_korean
+from service.daemon.dispatch import NICENESS
+from service.daemon.schedule import UPKEEP
+from service.desk import api
+from service.ledger.issues import list_issues, read_issue
+from service.settings import load_settings
+
+TARGET_MILLISECONDS, TARGET_MEGABYTES = 100, 200
+
+
+def addresses(home: Path) -> list[str]:
+    issues = list_issues(load_settings(home))["issued"]
+    newest, old = (format_time(issued)[:16] for issued in (issues.iloc[0], issues.iloc[len(issues) // 2]))
+    two_years_ago = f"{to_korean(issues.iloc[0] - 730 * DAY):%F}"
+    return [
+        *("/", f"/issues/{old}", "/issues", "/regions/seoul", f"/regions/jeju?issued={old}", "/guidance", "/skill"),
+        *("/stations", "/stations?region=seoul", "/status", "/models", "/maps", "/api", "/api/openapi.json"),
+        *(route.path.format(issued=newest) for route in api.router.routes),
+        "/api/issues?limit=2000",
+        "/api/observations?filled=true&format=csv",
+        f"/api/observations?station=sim-0001&from={two_years_ago}",
+        f"/api/regional?region=seoul&period=1h&from={two_years_ago}",
+    ]
+
+
+def milliseconds(session: requests.Session, daemon: Daemon, paths: list[str]) -> list[float]:
+    def once(path: str) -> float:
+        started = time.perf_counter()
+        session.get(daemon.url + path, timeout=60).raise_for_status()
+        return 1000 * (time.perf_counter() - started)
+
+    return [once(path) for path in paths]
+
+
+def measure(home: Path, rounds: int) -> None:
+    paths = addresses(home)
+    train = ["nice", "-n", str(NICENESS[UPKEEP]), sys.executable, "-m", "service", "--home", str(home), "train"]
+    with running_daemon(home) as daemon, requests.Session() as session:
+        eventually(lambda: any(job["job"] == "maps" for job in session.get(f"{daemon.url}/api/status").json()["jobs"]))
+        first = milliseconds(session, daemon, paths)
+        idle = np.array([milliseconds(session, daemon, paths) for _ in range(rounds)])
+        with subprocess.Popen(train, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as training:
+            busy = [milliseconds(session, daemon, paths)]
+            while training.poll() is None:
+                busy.append(milliseconds(session, daemon, paths))
+                time.sleep(1)
+        megabytes = daemon.megabytes()
+    print(f"Milliseconds (target: {TARGET_MILLISECONDS}); {len(busy)} rounds at the daemon's training priority")
+    print(f"{'':62}{'first':>7}{'median':>8}{'training: median':>18}{'95 %':>7}")
+    for path, *figures in zip(paths, first, np.median(idle, 0), *np.percentile(busy, [50, 95], 0), strict=True):
+        print("{:62}{:7.0f}{:8.0f}{:18.0f}{:7.0f}".format(path, *figures))
+    print(f"The daemon afterwards: {megabytes:.0f} MB (target: {TARGET_MEGABYTES})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stations", type=int, default=672)
+    parser.add_argument("--years", type=float, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--home", type=Path, help="It gains --years of copied issues unless it has them.")
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        home = options.home or Path(scratch)
+        if not options.home:
+            dustcast(home, "demo", "--once", "--stations", options.stations, "--days", round(365 * options.years))
+        settings = load_settings(home)
+        newest = read_issue(settings)
+        assert newest and settings.simulated, "--home takes the home of a demo"
+        if len(list_issues(settings)) < 4 * 365 * options.years:
+            add_years(settings, newest, options.years)
+        measure(home, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
