@@ -1,7 +1,7 @@
 """Providers side by side, so that none waits for another."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from service.feeds.visit import Visit
 from service.jobs.refresh import refresh
@@ -22,7 +22,7 @@ def run_together(
     providers = dict.fromkeys(visit.provider.name for visit in visits)
     with ThreadPoolExecutor(len(providers) + len(others) or 1) as pool:
         try:
-            tasks = [pool.submit(take_turns, name) for name in providers]
+            tasks: list[Future[object]] = [pool.submit(take_turns, name) for name in providers]
             tasks += [pool.submit(other, settings) for other in others]
             for _ in as_completed(tasks):
                 refresh(settings)
