@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--every", type=int, default=1, help="fail only every n-th write")
-    parser.add_argument("--operation", action="append", choices=OPERATIONS)
+    parser.add_argument("--only", action="append", choices=[*OPERATIONS, "serve"])
     parser.add_argument("--models-of", type=Path, help="take the models of this demo home, and train none")
     parser.add_argument("--in-namespace", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -80,14 +80,17 @@ def main() -> None:
     (disk := folder / "disk").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=128m", "tmpfs", disk], check=True)
     settings, cycle = prepare(options.models_of or demo_home(folder / "demo"), folder / "prepared")
-    operations, chance, faulty = options.operation or list(OPERATIONS), random.Random(0), 0
-    for name in operations:
+    chosen, faulty = options.only or [*OPERATIONS, "serve"], 0
+    for name in filter(chosen.__contains__, OPERATIONS):
         trials = Trials(name, settings, cycle, disk)
         failures = ((write, trials.fail_at(write)) for write in trials.writes[:: options.every])
         faulty += report(f"{name}: failed write", failures)
-        faulty += report(f"{name}: SIGKILL", islice(kills(trials, chance), options.kills // len(operations)))
+        faulty += report(
+            f"{name}: SIGKILL", islice(kills(trials, random.Random(name)), options.kills // len(OPERATIONS))
+        )
         faulty += report(f"{name}: full disk", full_disks(trials))
-    faulty += report("serve: full disk", daemon_on_a_full_disk(disk))
+    if "serve" in chosen:
+        faulty += report("serve: full disk", daemon_on_a_full_disk(disk))
     sys.exit(bool(faulty))
 
 

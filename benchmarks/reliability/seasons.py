@@ -36,10 +36,14 @@ def issue_by_the_clock(settings: Settings, cycle: pd.Timestamp) -> None:
 
 
 def jobs_of(settings: Settings, names: set[str]) -> list[Job]:
-    functions = {"ingest": f"{__name__}:fetch", "issue": f"{__name__}:issue_by_the_clock"}
-    return [
-        replace(job, function=functions.get(job.name, job.function)) for job in schedule(settings) if job.name in names
-    ]
+    jobs = {job.name: job for job in schedule(settings)}
+    changes = {
+        "ingest": {"function": f"{__name__}:fetch"},
+        "issue": {"function": f"{__name__}:issue_by_the_clock"},
+        # Once a day, because eight times would double the run's cost.
+        "verify": {"trigger": jobs["retention"].trigger, "reach": DAY, "follows": None},
+    }
+    return [replace(job, **changes.get(name, {})) for name, job in jobs.items() if name in names]
 
 
 def live_through(

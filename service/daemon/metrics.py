@@ -93,7 +93,7 @@ def _daemon(release: str, heartbeat_age: Callable[[], float], settings: Settings
 
 def _jobs(jobs: list[Job], settings: Settings) -> Iterator[Metric]:
     states = {state.job: state for state in job_states(settings)}
-    ran = [states[job.name] for job in jobs if job.name in states]
+    ran = states.values()
     # Prometheus keeps the label `job` for itself.
     totals = CounterMetricFamily("dustcast_job_runs", "Finished runs.", labels=["job_name", "result"])
     for job in jobs:
@@ -154,11 +154,10 @@ def _issue(settings: Settings) -> Iterator[Metric]:
     issue = read_issue(settings)
     if issue is None:
         return
+    delay = (issue.made - issue.issued).total_seconds()
     marks = [(mark, mark in issue.marks) for mark in MARKS]
     yield _single("issue_timestamp_seconds", "The time of the newest issue.", to_seconds(issue.issued))
-    yield _single(
-        "issue_delay_seconds", "How long after its time it was made.", (issue.made - issue.issued).total_seconds()
-    )
+    yield _single("issue_delay_seconds", "How long after its time it was made.", delay)
     yield _gauge("issue_mark", "Whether the newest issue bears a mark.", "mark", marks)
     yield _single("issue_regions_without_forecast", "Regions that the newest issue leaves out.", len(issue.reasons))
     days = issue.rows[issue.rows["period"] == "day"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.connection import wait
 
+import pyarrow as pa
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
@@ -21,7 +22,7 @@ from service.daemon.systemd import notify
 from service.daemon.web import Heartbeat, create_app, listening
 from service.jobs.restore import refuse_half_restored
 from service.ledger.database import open_ledger
-from service.ledger.runs import record_start
+from service.ledger.runs import forget_other_jobs, record_start
 from service.settings import Settings
 from service.settings.keys import keys_found
 
@@ -32,27 +33,33 @@ PASS_SECONDS = 5
 
 
 def serve(settings: Settings, *, port: int | None = None) -> None:
+    # Arrow's own allocator keeps what the pages free, some 15 MB.
+    pa.set_memory_pool(pa.system_memory_pool())
     jobs, heartbeat = schedule(settings), Heartbeat()
     with holding_home(settings.home):
-        refuse_half_restored(settings.home)
+        _check_home(settings)
         app = create_app(settings, jobs, heartbeat)
         address = settings.daemon.host, settings.daemon.port if port is None else port
-        # An archive from a newer release is refused here, and not by every job in turn.
-        with open_archive(settings.archive_path):
-            pass
         with open_ledger(settings) as ledger, listening(app, *address) as url:
             first_started = record_start(ledger, int(time.time()), url, keys_found(settings))
+            forget_other_jobs(ledger, (job.name for job in jobs))
             settings.inbox_path.mkdir(exist_ok=True)
             _work_until_stopped(Dispatcher(settings, ledger, jobs, first_started), heartbeat, url)
     log.info("Stopped")
+
+
+def _check_home(settings: Settings) -> None:
+    """What would fail every job is refused at the start. Jobs inherit the regions, so no later edit can stop them."""
+    refuse_half_restored(settings.home)
+    with open_archive(settings.archive_path):
+        log.info("Starting in %s, for %d regions", settings.home, len(settings.geography.regions))
 
 
 def _work_until_stopped(dispatcher: Dispatcher, heartbeat: Heartbeat, url: str) -> None:
     calls, caller = multiprocessing.Pipe(duplex=False)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: caller.send("stop"))
-    data = "SIMULATED data from " if dispatcher.settings.simulated else ""
-    log.info("Serving %s%s at %s", data, dispatcher.settings.home, url)
+    log.info("Serving%s at %s", " SIMULATED data" * dispatcher.settings.simulated, url)
     notify(f"READY=1\nSTATUS=Serving at {url}")
     try:
         with waking(dispatcher.jobs, lambda: caller.send("wake")):

@@ -29,7 +29,7 @@ def back_up(settings: Settings, path: Path) -> None:
     home = settings.home
     if not (settings.archive_path.exists() or settings.ledger_path.exists()):
         raise DustcastError(f"{home} holds no data to back up; name the right home with --home.")
-    if path.exists() and not _is_backup(path):
+    if path.exists() and not (path.is_file() and _is_backup(path)):
         raise DustcastError(f"{path} exists and is not a Dustcast backup; name a new file.")
     with (
         replacing(path) as draft,
@@ -59,7 +59,7 @@ def back_up_daily(settings: Settings, cycle: pd.Timestamp) -> None:
 
 
 def _is_backup(path: Path) -> bool:
-    with suppress(zipfile.BadZipFile, IsADirectoryError), zipfile.ZipFile(path) as backup:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as backup:
         return MANIFEST in backup.namelist()
     return False
 

@@ -64,8 +64,9 @@ def _contents(home: Path) -> list[Path]:
 def _opened(path: Path) -> zipfile.ZipFile:
     try:
         backup = zipfile.ZipFile(path)
+        backup.getinfo(SETTINGS_FILE)
         found = int(json.loads(backup.read(MANIFEST))["format"])
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError):
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, RuntimeError):
         raise DustcastError(f"{path} is not a whole Dustcast backup; name a file from `dustcast backup`.") from None
     if found > FORMAT:
         raise DustcastError(f"{path} has format {found}, and this release reads up to {FORMAT}; upgrade Dustcast.")
@@ -78,7 +79,7 @@ def _unpack(backup: zipfile.ZipFile, path: Path, draft: Path) -> None:
         raise DustcastError(f"{path} unpacks to {size / 1e9:.1f} GB, more than is free in {draft.parent}; make room.")
     try:
         backup.extractall(draft)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DustcastError(f"{path} is damaged ({error}); restore another backup.") from error
     # Opening refuses the databases and settings of a newer release.
     settings = load_settings(draft)

@@ -1,4 +1,4 @@
-"""Deleting what the daemon has made and nobody needs any more. Measurements are never deleted."""
+"""Deleting what nobody needs any more. Measurements are never deleted."""
 
 import logging
 import shutil
@@ -12,6 +12,7 @@ from ingest.archive.regional import regional_span
 from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import DAY, to_korean, to_seconds
 from registry.folders import DRAFT
+from service.jobs.inbox import IMPORTED
 from service.jobs.versions import prune
 from service.ledger.database import open_ledger
 from service.ledger.issues import forget_issues
@@ -26,11 +27,13 @@ RUNS_KEPT = 100 * DAY
 
 
 def discard_old(settings: Settings, cycle: pd.Timestamp) -> None:
-    # Drafts and maps go first: they need no write, so they make room even on a full disk.
+    # Files go first: they need no write, so they make room even on a full disk.
     for folder in (settings.home, settings.products_path / "maps", settings.home / (settings.backup.folder or "")):
         _discard_abandoned_drafts(folder)
     present = _present(settings, cycle)
     _discard_maps(settings.products_path / "maps", present - settings.retention.maps)
+    if settings.retention.imported_files:
+        _discard_arrivals(settings.inbox_path / IMPORTED, present - settings.retention.imported_files)
     remove_before(settings, present - settings.retention.issues)
     issues = forget_issues(settings, present - settings.retention.issues)
     versions = prune(settings)
@@ -49,6 +52,13 @@ def _present(settings: Settings, cycle: pd.Timestamp) -> pd.Timestamp:
 def _discard_maps(folder: Path, before: pd.Timestamp) -> None:
     for path in folder.glob(f"*-{'[0-9]' * 8}T[0-9][0-9].*"):
         if path.stem.rpartition("-")[2] < f"{to_korean(before):%Y%m%dT%H}":
+            path.unlink()
+
+
+def _discard_arrivals(folder: Path, before: pd.Timestamp) -> None:
+    for path in folder.rglob("*"):
+        # A copy may keep an old modification time, but the move out of the inbox sets the time of change.
+        if path.is_file() and path.lstat().st_ctime < to_seconds(before):
             path.unlink()
 
 

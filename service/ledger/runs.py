@@ -60,6 +60,12 @@ def record_start(ledger: Database, time: int, url: str, keys: Iterable[str]) -> 
         return int(connection.execute("SELECT first_started FROM daemon").fetchone()[0])
 
 
+def forget_other_jobs(ledger: Database, jobs: Iterable[str]) -> None:
+    """A job that has been turned off is no longer reported."""
+    with writing(ledger) as connection:
+        connection.execute("DELETE FROM jobs WHERE job NOT IN (SELECT value FROM json_each(?))", [json.dumps([*jobs])])
+
+
 def read_runs(ledger: Database, start: int, end: int) -> dict[tuple[str, int], Run]:
     """The runs whose cycle lies in `(start, end]`, by job and cycle."""
     query = "SELECT job, cycle, state, failures, finished FROM runs WHERE cycle > ? AND cycle <= ?"

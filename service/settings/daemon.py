@@ -32,6 +32,9 @@ class RetentionSettings(Section):
     maps: timedelta = Field(default=timedelta(days=30), ge=timedelta(days=1))
     """How long the daemon's hourly maps are kept."""
 
+    imported_files: timedelta | None = Field(default=None, ge=timedelta(days=1))
+    """How long files stay in `inbox/imported`. Unset: for ever, since the archive keeps only a part of a grid."""
+
 
 class BackupSettings(Section):
     folder: Path | None = None

@@ -1,5 +1,6 @@
 """Jobs that note their cycles in the home, or misbehave."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import time
 
 from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import format_time
+from service.daemon.child import Child
 
 
 def note(settings, cycle):
@@ -24,6 +26,10 @@ def hang(settings, cycle):
         (settings.home / "draft").write_text(f"{os.getpid()} {grandchild.pid}")
         (settings.home / "draft").rename(settings.home / "hanging")
         time.sleep(600)
+
+
+def supervise(settings, cycle):
+    Child(multiprocessing.get_context("fork"), settings, "hang", f"{__name__}:hang", 0, 0).wait(600)
 
 
 def refuse(settings, cycle):

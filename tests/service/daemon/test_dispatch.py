@@ -14,7 +14,7 @@ from service.daemon import dispatch
 from service.daemon.dispatch import Dispatcher
 from service.daemon.schedule import schedule
 from service.ledger.database import open_ledger
-from service.ledger.runs import job_states, last_start, record_start
+from service.ledger.runs import forget_other_jobs, job_states, last_start, record_start
 from service.settings import Settings
 
 
@@ -186,6 +186,20 @@ def test_stopping_lets_an_issue_finish_and_leaves_the_rest_to_the_next_daemon(st
     work(start("08T09:01", train="note", issue="note"), "08T09:01")
     assert done() == ["08T09:00", "08T04:00"]
     assert [(state.successes, state.failures) for state in job_states(settings)] == [(1, 0), (1, 0)]
+
+
+def test_jobs_die_with_a_daemon_that_is_killed(start, home):
+    dispatcher = start("10T09:00", issue="supervise")
+    dispatcher.advance(at("10T09:00"))
+    processes = hanging(home)
+    dispatcher.lanes.pop("issues").child.end()
+    assert all(ends(pid) for pid in processes)
+
+
+def test_a_job_that_is_turned_off_is_no_longer_reported(start, ledger, settings):
+    work(start("10T09:00", announce="refuse", issue="note"), "10T09:00")
+    forget_other_jobs(ledger, ["issue"])
+    assert [state.job for state in job_states(settings)] == ["issue"]
 
 
 def test_an_outcome_survives_a_locked_ledger(start, done, settings, ledger):

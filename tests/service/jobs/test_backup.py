@@ -136,6 +136,7 @@ def flip_a_byte(path):
 def from_a_newer_release(path):
     with zipfile.ZipFile(path, "w") as backup:
         backup.writestr(MANIFEST, json.dumps({"format": 2}))
+        backup.writestr("dustcast.toml", "")
 
 
 def with_a_newer_ledger(path):

@@ -9,7 +9,7 @@ from service.jobs.retention import discard_old
 from service.ledger.database import open_ledger
 from service.ledger.issues import list_issues
 from service.ledger.runs import begin_run, read_runs
-from service.settings import load_settings
+from service.settings import Settings, load_settings
 
 
 @pytest.fixture
@@ -46,3 +46,14 @@ def test_a_clock_that_leaps_ahead_deletes_nothing(settings):
     discard_old(settings, now() + 3650 * DAY)
     assert len(list_issues(settings)) == issues
     assert drawn.exists()
+
+
+@pytest.mark.parametrize(("kept_for", "days_later", "stays"), [(None, 9, True), ("P7D", 6, True), ("P7D", 8, False)])
+def test_imported_files_go_only_when_asked_and_age_from_their_import(home, kept_for, days_later, stays):
+    settings = Settings(home=home, retention={"imported_files": kept_for})
+    path = home / "inbox/imported/model=cmaq/run.nc"
+    path.parent.mkdir(parents=True)
+    path.touch()
+    os.utime(path, (0, 0))
+    discard_old(settings, now() + days_later * DAY)
+    assert path.exists() == stays
