@@ -50,18 +50,20 @@ def milliseconds(session: requests.Session, daemon: Daemon, paths: list[str]) ->
     return [once(path) for path in paths]
 
 
-def measure(home: Path, rounds: int) -> None:
+def measure(home: Path, rounds: int, seconds: float) -> None:
     paths = addresses(home)
     train = ["nice", "-n", str(NICENESS[UPKEEP]), sys.executable, "-m", "service", "--home", str(home), "train"]
     with running_daemon(home) as daemon, requests.Session() as session:
-        eventually(lambda: any(job["job"] == "maps" for job in session.get(f"{daemon.url}/api/status").json()["jobs"]))
+        eventually(lambda: '"verify"' in session.get(f"{daemon.url}/api/status").text)
         first = milliseconds(session, daemon, paths)
         idle = np.array([milliseconds(session, daemon, paths) for _ in range(rounds)])
         with subprocess.Popen(train, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as training:
-            busy = [milliseconds(session, daemon, paths)]
-            while training.poll() is None:
+            busy, limit = [], time.monotonic() + seconds
+            while training.poll() is None and time.monotonic() < limit:
                 busy.append(milliseconds(session, daemon, paths))
                 time.sleep(1)
+            assert not training.poll(), "training failed"
+            training.terminate()
         megabytes = daemon.megabytes()
     print(f"Milliseconds (target: {TARGET_MILLISECONDS}); {len(busy)} rounds at the daemon's training priority")
     print(f"{'':62}{'first':>7}{'median':>8}{'training: median':>18}{'95 %':>7}")
@@ -75,6 +77,7 @@ def main() -> None:
     parser.add_argument("--stations", type=int, default=672)
     parser.add_argument("--years", type=float, default=5)
     parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=float, default=90, help="How much of the training is watched.")
     parser.add_argument("--home", type=Path, help="It gains --years of copied issues unless it has them.")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
@@ -86,7 +89,7 @@ def main() -> None:
         assert newest and settings.simulated, "--home takes the home of a demo"
         if len(list_issues(settings)) < 4 * 365 * options.years:
             add_years(settings, newest, options.years)
-        measure(home, options.rounds)
+        measure(home, options.rounds, options.seconds)
 
 
 if __name__ == "__main__":

@@ -28,28 +28,30 @@ GRADE = {"long_name": "grade", "flag_values": np.arange(len(GRADES), dtype=np.in
 
 
 def write_netcdf(issue: Issue, geography: Geography, path: Path) -> None:
-    """The library is called directly, since xarray would first import every format that it can read."""
-    with netCDF4.Dataset(path, "w") as file:
-        file.setncatts(
-            {
-                "Conventions": "CF-1.10",
-                "title": "Dustcast regional PM2.5 forecast" + " (SIMULATED)" * issue.simulated,
-                "source": f"Dustcast, version {issue.version}",
-                "history": f"{issue.made:%Y-%m-%dT%H:%M:%SZ} issued by Dustcast",
-                "comment": " ".join(issue.notes),
-                "dustcast_format": FORMAT,
-                "version": issue.version,
-                "revision": issue.revision,
-                "marks": " ".join(issue.marks),
-            }
-        )
-        file.createDimension("bounds", 2)
-        issued = np.float64(to_seconds(issue.issued))
-        _add(file, "forecast_reference_time", (), issued, standard_name="forecast_reference_time", **CLOCK)
-        _add_regions(file, issue, geography)
-        rows = issue.rows[issue.rows["region"].isin(geography.regions)]
-        for period, axis, prefix in (("6h", "time", ""), ("day", "day", "day_")):
-            _add_period(file, rows[rows["period"] == period], list(geography.regions), axis, prefix)
+    """Not through xarray, which would first import every format that it can read."""
+    # In memory, because HDF5 reports a full disk without naming it.
+    file = netCDF4.Dataset(path.name, "w", memory=0)
+    file.setncatts(
+        {
+            "Conventions": "CF-1.10",
+            "title": "Dustcast regional PM2.5 forecast" + " (SIMULATED)" * issue.simulated,
+            "source": f"Dustcast, version {issue.version}",
+            "history": f"{issue.made:%Y-%m-%dT%H:%M:%SZ} issued by Dustcast",
+            "comment": " ".join(issue.notes),
+            "dustcast_format": FORMAT,
+            "version": issue.version,
+            "revision": issue.revision,
+            "marks": " ".join(issue.marks),
+        }
+    )
+    file.createDimension("bounds", 2)
+    issued = np.float64(to_seconds(issue.issued))
+    _add(file, "forecast_reference_time", (), issued, standard_name="forecast_reference_time", **CLOCK)
+    _add_regions(file, issue, geography)
+    rows = issue.rows[issue.rows["region"].isin(geography.regions)]
+    for period, axis, prefix in (("6h", "time", ""), ("day", "day", "day_")):
+        _add_period(file, rows[rows["period"] == period], list(geography.regions), axis, prefix)
+    path.write_bytes(file.close())
 
 
 def _add_regions(file: netCDF4.Dataset, issue: Issue, geography: Geography) -> None:

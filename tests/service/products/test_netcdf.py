@@ -40,3 +40,8 @@ def test_an_issue_without_a_whole_day_is_written(tmp_path):
     issue = an_issue({"seoul": 20})
     issue = replace(issue, rows=issue.rows[issue.rows["period"] == "6h"])
     assert written(issue, tmp_path)["day_pm25"].shape == (19, 0)
+
+
+def test_a_failed_write_is_an_ordinary_file_error(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        write_netcdf(an_issue({"seoul": 20}), GEOGRAPHY, tmp_path / "absent" / "forecast.nc")
