@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from forecasters.regional import classes
-from forecasters.regional.features import chemistry_input
 from forecasters.regional.history import History
-from forecasters.regional.rows import WINDOWS_A_DAY, Outlook, Spread, forecast_rows
+from forecasters.regional.rows import Outlook, Spread, forecast_rows
+from forecasters.regional.run_features import chemistry_input
 from forecasters.regional.runs import Runs
 from forecasters.regional.selection import chemistry_model_of
 from forecasters.regional.series import Series
+from forecasters.verification.cases import WINDOWS_A_DAY
 from ingest.vocabulary.regions import Geography
-from ingest.vocabulary.windows import HOUR, lead_end, to_korean
+from ingest.vocabulary.windows import HOUR, WINDOW, lead_end, to_korean
 
 
 class Baseline(ABC):
@@ -41,7 +42,7 @@ class Persistence(Baseline):
     reason = "no PM2.5 in the last day"
 
     def _outlook(self, history: History, issues: pd.DatetimeIndex) -> Outlook:
-        series = Series.of_windows(history.inputs.get("pm25"), self._regions, issues)
+        series = Series.of(history.inputs.get("pm25"), self._regions, lead_end(issues, 0), WINDOW)
         latest = last = series.mean(1)
         for back in range(1, WINDOWS_A_DAY):
             latest = np.where(np.isnan(latest), series.mean(1, back), latest)
@@ -60,7 +61,7 @@ class RawNwp(Baseline):
     def _outlook(self, history: History, issues: pd.DatetimeIndex) -> Outlook:
         pm25, lacking = np.full((len(issues), len(self._regions), len(self._leads)), np.nan), {}
         for model in self._models or chemistry_model_of(history.runs, self._regions):
-            runs = Runs(history.runs[history.runs["model"] == model], self._regions, issues, back=0)
+            runs = Runs(history.runs, model, self._regions, issues)
             pm25 = np.where(np.isnan(pm25), np.maximum(runs.at("pm25", self._leads), 0), pm25)
             lacking[chemistry_input(model)] = np.isnan(pm25)
         return Outlook(issues, self._regions, pm25, None, lacking)

@@ -15,7 +15,7 @@ PAPER_EDGES = (
 OPEN_EDGES = (*PAPER_EDGES, 255.5, 330.5, 430.5, 560.5, 730.5, 1000.5)
 
 # Errors grow with concentration, but do not vanish in clean air.
-LOG_OFFSET = 5.0
+LOG_OFFSET = 10.0
 
 
 def logged(concentrations: NDArray) -> NDArray:

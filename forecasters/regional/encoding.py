@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from forecasters.regional.features import CHEMISTRY_MODEL, PM25, Feature
+from forecasters.regional.situation import CHEMISTRY_MODEL, PM25, Feature
 
 # An input is not believed when it lies outside its training range by this share of that range.
 FAR_OUTSIDE = 0.6
 SAMPLE = 20_000
+# What is left of a fading feature at the longest leads.
+LASTING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ def encode(
             present[name] = due & ~np.isnan(values) & ~outside
         known = _all(~np.isnan(values), [present[name] for name in column.needs])
         scaled = np.where(known, column.scaled(values), np.float32(column.absent))
+        if feature.memory:
+            leads = np.arange(rows.shape[2], dtype=np.float32)
+            scaled = scaled * (LASTING_SHARE + (1 - LASTING_SHARE) * np.exp(-leads / feature.memory))
         cells[positions[feature.name]] = np.broadcast_to(scaled, rows.shape)[rows]
     return Encoded(np.ascontiguousarray(cells.T), lacking)
 

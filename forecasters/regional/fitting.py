@@ -1,31 +1,19 @@
 """Fits every network and ensemble member at once, as one stack. The only module here that imports TensorFlow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from forecasters.regional import classes
+from forecasters.regional.examples import Examples
 from forecasters.regional.network import Weights, first_weights, log_chances, outputs
 from forecasters.regional.recipes import Recipe
 
 tnp = tf.experimental.numpy
-X = dict(crps=0.0, mse=0.0, own_rate=0.1, own_decay=1.0, noise=0.0, ce=1.0)
 
-
-@dataclass(frozen=True)
-class Examples:
-    """One row for each issue, region and lead that is learned from."""
-
-    inputs: NDArray[np.float32]
-    level: NDArray[np.float32]
-    pm25: NDArray[np.float32]
-    weight: NDArray[np.float32]
-    network: NDArray[np.intp]
-    fold: NDArray[np.intp]
-    """The member that does not learn from the row."""
+# Where layers are shared, a network's own weights move this much slower, since it has so few rows to itself.
+OWN_PACE = 0.1
 
 
 def fit(
@@ -33,17 +21,18 @@ def fit(
     recipe: Recipe,
     masks: NDArray[np.float32],
     random: np.random.Generator,
-    progress: Callable[[float, float], None],
+    progress: Callable[[float, float], None] | None,
 ) -> tuple[Weights, NDArray]:
     """The weights, and how many passes over its rows each network took. Each row is seen through one of `masks`."""
-    networks = int(examples.network.max()) + 1
-    own = [np.flatnonzero(examples.network == network) for network in range(networks)]
+    own = np.split(np.argsort(examples.network, kind="stable"), np.cumsum(np.bincount(examples.network))[:-1])
+    networks = len(own)
     learned = [[_or_all(rows, examples.fold[rows] != member) for rows in own] for member in range(recipe.members)]
     counts = np.array([len(rows) for rows in learned[0]])
     batch = max(recipe.batch // networks, 1) if recipe.shared else min(recipe.batch, counts.max())
     steps = int(np.ceil(counts.mean() / batch))
     epochs = recipe.epochs
     if recipe.most_steps and steps * epochs > recipe.most_steps:
+        epochs = min(epochs, recipe.most_steps)
         steps = recipe.most_steps // epochs
 
     stack = _Stack(examples, recipe, masks, first_weights(recipe, networks, examples.inputs.shape[1], random))
@@ -53,7 +42,8 @@ def fit(
         order = np.array([[np.resize(random.permutation(rows), (steps, batch)) for rows in one] for one in learned])
         order = order.transpose(2, 0, 1, 3).astype(np.int32)
         stack.run_epoch(order, random.integers(len(masks), size=order.shape, dtype=np.int32), rates[epoch])
-        progress(epoch + 1, epochs)
+        if progress:
+            progress(epoch + 1, epochs)
         if best and recipe.patience and best.epochs_since_gain(epoch + 1) >= recipe.patience:
             break
     weights, taken = (best.weights, best.epochs) if best else (stack.arrays(), epochs)
@@ -113,11 +103,7 @@ class _Stack:
         logs = log_chances(tnp, self.recipe, raw, level)
         pm25 = tf.clip_by_value(pm25, 0, edges[-1] - 1)[..., None]
         happened = tf.cast((pm25 >= edges[:-1]) & (pm25 < edges[1:]), tf.float32)
-        loss = -X["ce"] * tf.reduce_sum(happened * logs, axis=-1)
-        if X["mse"]:
-            error = tf.reduce_sum(tf.exp(logs) * classes.middles(edges), axis=-1) - pm25[..., 0]
-            loss += X["mse"] * 2 * 9 * (tf.sqrt(1 + tf.square(error / 30)) - 1)
-        return weight * loss
+        return -weight * tf.reduce_sum(happened * logs, axis=-1)
 
     def _descend(self, gradients: Weights, rate: tf.Tensor) -> None:
         step = self._step.assign_add(1.0)
@@ -125,9 +111,8 @@ class _Stack:
         for name, weight in self.weights.items():
             mean = self._means[name].assign(0.9 * self._means[name] + 0.1 * gradients[name])
             square = self._squares[name].assign(0.99 * self._squares[name] + 0.01 * tf.square(gradients[name]))
-            own = self.recipe.shared and name.startswith("own")
-            decay = X["own_decay"] if own else self.recipe.weight_decay * ("kernel" in name)
-            pace = correction * (X["own_rate"] if own else 1)
+            decay = self.recipe.weight_decay * ("kernel" in name)
+            pace = correction * (OWN_PACE if self.recipe.shared and name.startswith("own") else 1)
             weight.assign_sub(rate * (pace * mean / (tf.sqrt(square) + 1e-7) + decay * weight))
 
 

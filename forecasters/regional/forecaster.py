@@ -9,15 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from forecasters.regional import classes
+from forecasters.regional.drift import drift
 from forecasters.regional.encoding import Column, Encoded, encode
 from forecasters.regional.explanation import shapley
-from forecasters.regional.features import FEATURES, GROUPS, Situation, Sources
+from forecasters.regional.features import FEATURES
 from forecasters.regional.history import History
 from forecasters.regional.network import log_chances, member_outputs
 from forecasters.regional.recipes import Recipe
 from forecasters.regional.rows import Outlook, Spread, forecast_rows
+from forecasters.regional.run_features import chemistry_input, weather_input
+from forecasters.regional.situation import GROUPS, Situation, Sources
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.windows import DAY, ISSUE_HOURS, WINDOW, issues_between, lead_end, to_korean
 
 # Raised whenever a feature or the forward pass changes its meaning.
@@ -41,18 +43,26 @@ class Design:
     all_regions: list[str]
     columns: list[Column]
     expected: dict[str, list[bool]]
+    monthly_means: dict[str, list]
+    usual_ages: dict[str, list[float]]
     facts: dict[str, Any]
-
-
-def units_of(regions: list[str], geography: Geography, recipe: Recipe) -> list[str]:
-    return [geography.regions[region].area if recipe.pooled else region for region in regions]
 
 
 def network_numbers(known: Situation, units: list[str]) -> NDArray[np.intp]:
     """By (issue, region, lead), counting through units, then issue hours, then leads."""
     unit = pd.factorize(np.array(units))[0][:, None]
-    hour = np.searchsorted(ISSUE_HOURS, to_korean(known.issues).hour)[:, None, None]
-    return (unit * len(ISSUE_HOURS) + hour) * len(known.leads) + known.leads - 1
+    return (unit * len(ISSUE_HOURS) + _issue_numbers(known)) * len(known.leads) + known.leads - 1
+
+
+def run_ages(known: Situation) -> dict[str, NDArray]:
+    """For each model's input, by (issue, region, lead): the windows since the run in use arrived."""
+    names = {weather_input(model): model for model in known.sources.weather_models}
+    names |= {chemistry_input(model): model for model in known.sources.chemistry_models}
+    return {name: known.runs(model).age(known.leads) for name, model in names.items()}
+
+
+def _issue_numbers(known: Situation) -> NDArray[np.intp]:
+    return np.searchsorted(ISSUE_HOURS, to_korean(known.issues).hour)[:, None, None]
 
 
 class Forecaster:
@@ -105,14 +115,11 @@ class Forecaster:
         )
 
     def drift(self, history: History, issue: pd.Timestamp) -> pd.DataFrame:
-        """Each input's mean over the last week, in training standard deviations from its training mean."""
-        known = self._situation(history, issues_between(issue - 7 * DAY, issue))
-        columns, drifts = {column.name: column for column in self._design.columns}, {}
-        for feature in FEATURES[self._design.method.features](known):
-            column = columns.get(feature.name)
-            if column and column.needs and column.margin and np.isfinite(feature.values).any():
-                drifts.setdefault(column.needs[0], (np.nanmean(feature.values) - column.centre) / column.scale)
-        return pd.DataFrame({"input": list(drifts), "drift": np.array(list(drifts.values()), dtype=float)})
+        """Each input's mean over the last week, in training standard deviations from that month's training mean."""
+        design, known = self._design, self._situation(history, issues_between(issue - 7 * DAY, issue))
+        return drift(
+            FEATURES[design.method.features](known), design.columns, design.monthly_means, to_korean(issue).month
+        )
 
     @property
     def models(self) -> pd.DataFrame:
@@ -161,7 +168,16 @@ class Forecaster:
                 np.full((*known.shape, chances.shape[-1]), np.nan), self._edges, self._arrays["correlation"]
             )
             spread.chances[rows] = chances[0]
-        return Outlook(issues, self.regions, pm25, spread, encoded.lacking)
+        return Outlook(issues, self.regions, pm25, spread, encoded.lacking | self._older_runs(known))
+
+    def _older_runs(self, known: Situation) -> dict[str, NDArray[np.bool_]]:
+        """Where a late or short run leaves a window to one that is older than is usual at that hour."""
+        design, hours = self._design, _issue_numbers(known)
+        return {
+            f"{name} (older run)": (ages > np.array(design.usual_ages[name])[hours]) & np.c_[design.expected[name]]
+            for name, ages in run_ages(known).items()
+            if name in design.expected
+        }
 
     def _predict(self, known: Situation, rows: NDArray[np.bool_], inputs: NDArray) -> tuple[NDArray, NDArray | None]:
         """Values and class probabilities for inputs by (variant, row, column)."""

@@ -6,11 +6,9 @@ import pandas as pd
 import xarray as xr
 
 from forecasters.regional.runs import REACH, usable
+from forecasters.regional.series import MONTH
 from ingest.vocabulary.variables import FORECAST
 from ingest.vocabulary.windows import DAY, WINDOW, cutoff, lead_end
-
-# Observations and models are judged against their own mean over this many windows, so that drifting levels cancel.
-MONTH = 28 * 4
 
 # An issue depends on nothing stamped, or made available, longer ago than this.
 LOOKBACK = (MONTH + REACH) * WINDOW + DAY
@@ -39,8 +37,7 @@ class History:
 def needed(history: History, issue: pd.Timestamp) -> History:
     """The part of a history that gives the same forecast for one issue, small enough to keep with it."""
     last, month = cutoff(issue), lead_end(issue, -MONTH)
-    runs = usable(history.runs)
-    runs = runs[(runs["available"] <= issue) & (runs["time"] > month)]
+    runs = usable(history.runs[(history.runs["available"] <= issue) & (history.runs["time"] > month)])
     runs = runs.drop_duplicates(["model", "region", "time"], keep="last").sort_values(["time", "model", "region"])
     unused = [name for name in FORECAST if name in runs and runs[name].isna().all()]
     return History(

@@ -13,7 +13,7 @@ from forecasters.regional.recipes import Recipe
 Weights = dict[str, Any]
 
 # The width of an untrained forecast, in logarithms, and the narrowest that the classes can show.
-FIRST_WIDTH, LEAST_WIDTH = 0.25, 0.06
+FIRST_WIDTH, LEAST_WIDTH = 0.25, 0.05
 
 
 def first_weights(recipe: Recipe, networks: int, features: int, random: np.random.Generator) -> Weights:

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 
 from forecasters.regional import classes
 from forecasters.regional.history import History
 from forecasters.regional.series import Series
+from forecasters.verification.cases import OVER_50, WINDOWS_A_DAY
 from ingest.vocabulary.grades import GRADES, grade_edges, grade_name
 from ingest.vocabulary.windows import DAY, WINDOW, day_of, lead_end
 
-# A daily mean that rounds to more than 50 triggers emergency measures.
-EMERGENCY = 50.5
 LEVELS = np.array([0.1, 0.5, 0.9])
-WINDOWS_A_DAY = DAY // WINDOW
+
+# SciPy has these too, but importing it would take a tenth of an issue's time.
+_NORMAL_LEVELS = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+_normal_cdf = np.vectorize(NormalDist().cdf, otypes=[float])
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Outlook:
 
 def forecast_rows(outlook: Outlook, history: History, limits: Sequence[float]) -> pd.DataFrame:
     """Ordered by issue and region, then windows before days."""
-    thresholds = np.append(grade_edges(limits), EMERGENCY)
+    thresholds = np.append(grade_edges(limits), OVER_50)
     days = _Days(outlook, history)
     periods = [_window_spread(outlook, thresholds), days.spread(thresholds)]
     below, quantiles = (np.concatenate(parts, axis=2) for parts in zip(*periods, strict=True))
@@ -101,7 +103,7 @@ class _Days:
         passed = np.asarray(WINDOWS_A_DAY - 1 - (day_of(outlook.issues) - lead_end(outlook.issues, 1)) // WINDOW)
         count = (leads + WINDOWS_A_DAY - 1) // WINDOWS_A_DAY
         self._lead = np.arange(count * WINDOWS_A_DAY) - passed[:, None, None] + 1
-        measured = Series.of_windows(history.measured, outlook.regions, outlook.issues)
+        measured = Series.of(history.measured, outlook.regions, lead_end(outlook.issues, 0), WINDOW)
         earlier = np.concatenate([measured.mean(1, back) for back in range(WINDOWS_A_DAY - 1)], axis=2)
         self._measured = self._grouped(earlier, 1 - self._lead, 0).sum(axis=-1) / WINDOWS_A_DAY
         self._forecast = self.of(outlook.pm25, np.nan).sum(axis=-1) / WINDOWS_A_DAY
@@ -130,8 +132,8 @@ class _Days:
         sigma = np.sqrt(np.log1p(variance / (self._forecast + offset) ** 2))[..., None]
         median = (self._forecast + offset)[..., None] * np.exp(-(sigma**2) / 2)
         floor = (self._measured - offset)[..., None]
-        below = ndtr(np.log(np.maximum(thresholds - floor, 1e-9) / median) / sigma)
-        return below, np.maximum(floor + median * np.exp(sigma * ndtri(LEVELS)), self._measured[..., None])
+        below = _normal_cdf(np.log(np.maximum(thresholds - floor, 1e-9) / median) / sigma)
+        return below, np.maximum(floor + median * np.exp(sigma * _NORMAL_LEVELS), self._measured[..., None])
 
 
 def _missing_inputs(outlook: Outlook, days: _Days, kept: NDArray[np.bool_]) -> NDArray[np.object_]:

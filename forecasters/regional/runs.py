@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from forecasters.regional.series import MONTH, Series
 from ingest.vocabulary.windows import WINDOW, to_seconds
 
 # A run is trusted this many windows past the first issue that could use it.
@@ -32,13 +33,13 @@ def _ahead(runs: pd.DataFrame) -> NDArray[np.int64]:
 class Runs:
     """One model's newest forecast of any window at any of the issues."""
 
-    def __init__(self, runs: pd.DataFrame, places: Sequence[str], issues: pd.DatetimeIndex, back: int) -> None:
-        """`runs` holds one model; `back` is the number of past windows that will be asked for."""
-        first = window_number(issues).min() - back
+    def __init__(self, runs: pd.DataFrame, model: str, places: Sequence[str], issues: pd.DatetimeIndex) -> None:
+        first = window_number(issues).min() - MONTH
         self._issues = window_number(issues) - first
         count = self._issues.max() + REACH
         number = window_number(runs["time"]) - first
-        self._rows = usable(runs[(number >= 0) & (number < count) & runs["region"].isin(places)])
+        runs = runs[(number >= 0) & (number < count)]
+        self._rows = usable(runs[(runs["model"] == model) & runs["region"].isin(places)])
         newest = np.full((count, len(places), REACH), -1, dtype=np.int32)
         cells = window_number(self._rows["time"]) - first, pd.Index(places).get_indexer(self._rows["region"])
         np.maximum.at(newest, (*cells, _ahead(self._rows)), np.arange(len(self._rows), dtype=np.int32))
@@ -53,9 +54,9 @@ class Runs:
         """Windows that passed between the arrival of the run in use and the issue."""
         return np.append(_ahead(self._rows), np.nan).astype(np.float32)[self._row(leads)] - (leads - 1).astype("f4")
 
-    def past(self, variable: str) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The last forecast of every window by (window, place), and the position of each issue's lead 0 in it."""
-        return self._column(variable)[self._newest[..., 0]], self._issues - 1
+    def past(self, variable: str) -> Series:
+        """The last forecast of each window that is complete at an issue."""
+        return Series(self._column(variable)[self._newest[..., 0]], self._issues - 1)
 
     def _row(self, leads: NDArray[np.int64]) -> NDArray[np.int32]:
         return self._newest[self._issues[:, None] + leads - 1, :, np.maximum(leads - 1, 0)].transpose(0, 2, 1)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from forecasters.regional.features import CHEMISTRY_MODEL, PM25, WEATHER_MODEL, Feature, Situation
 from forecasters.regional.history import History
+from forecasters.regional.situation import CHEMISTRY_MODEL, PM25, WEATHER_MODEL, Feature, Situation
 from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.variables import FORECAST_WEATHER

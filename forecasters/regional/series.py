@@ -1,4 +1,4 @@
-"""Means over the steps that lead up to each issue. Nothing here can see past an issue's cutoff."""
+"""Means over the steps that lead up to each issue."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,8 +9,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from forecasters.regional.history import MONTH
-from ingest.vocabulary.windows import HOUR, WINDOW, cutoff, lead_end
+from ingest.vocabulary.windows import WINDOW, to_seconds
+
+# Observations and models are judged against their own mean over this many windows, so that drifting levels cancel.
+MONTH = 28 * 4
 
 
 class Series:
@@ -20,12 +22,21 @@ class Series:
         self._values, self._last = values, last
 
     @classmethod
-    def of_windows(cls, values: xr.DataArray | None, places: Sequence[str], issues: pd.DatetimeIndex) -> Self:
-        return cls(*_aligned(values, places, lead_end(issues, 0), WINDOW))
-
-    @classmethod
-    def of_hours(cls, values: xr.DataArray | None, places: Sequence[str], issues: pd.DatetimeIndex) -> Self:
-        return cls(*_aligned(values, places, cutoff(issues), HOUR))
+    def of(cls, values: xr.DataArray | None, places: Sequence[str], last: pd.DatetimeIndex, step: pd.Timedelta) -> Self:
+        """Lay values on a regular axis that starts four weeks before the earliest `last`, with NaN where they lack."""
+        seconds = int(step.total_seconds())
+        ends = to_seconds(last) // seconds
+        first = ends.min() - MONTH * WINDOW // step + 1
+        table = np.full((ends.max() - first + 1, len(places)), np.nan, dtype=np.float32)
+        if values is not None and values.size:
+            steps = to_seconds(values.indexes["time"]) // seconds - first
+            rows = np.flatnonzero((steps >= 0) & (steps < len(table)))
+            (across,) = set(values.dims) - {"time"}
+            held, cells = list(values.indexes[across]), values.variable.transpose("time", across).values
+            for column, place in enumerate(places):
+                if place in held:
+                    table[steps[rows], column] = cells[rows, held.index(place)]
+        return cls(table, ends - first)
 
     def mapped(self, function: Callable[[NDArray], NDArray]) -> Self:
         return type(self)(function(self._values), self._last)
@@ -42,11 +53,3 @@ class Series:
         known = np.isfinite(self._values)
         sums = np.cumulative_sum(np.where(known, self._values, 0), axis=0, dtype=float, include_initial=True)
         return sums, np.cumulative_sum(known, axis=0, dtype=np.int32, include_initial=True)
-
-
-def _aligned(
-    values: xr.DataArray | None, places: Sequence[str], last: pd.DatetimeIndex, step: pd.Timedelta
-) -> tuple[NDArray, NDArray[np.int64]]:
-    stamps = pd.date_range(last.min() - MONTH * WINDOW + step, last.max(), freq=step)
-    table = pd.DataFrame() if values is None else values.transpose("time", ...).to_pandas()
-    return table.reindex(index=stamps, columns=places).to_numpy(np.float32), stamps.get_indexer(last)

@@ -7,25 +7,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from forecasters.holdout import EVERY_WEEKS, held_out
-from forecasters.regional import classes, selection
+from forecasters.holdout import held_out
+from forecasters.regional import selection
+from forecasters.regional.calibration import calibrate
+from forecasters.regional.drift import monthly_means
 from forecasters.regional.encoding import Column, encode
-from forecasters.regional.features import FEATURES, Situation, Sources
-from forecasters.regional.forecaster import Design, Forecaster, network_numbers, units_of
+from forecasters.regional.examples import examples_of
+from forecasters.regional.features import FEATURES
+from forecasters.regional.forecaster import Design, Forecaster, network_numbers, run_ages
 from forecasters.regional.history import History
-from forecasters.regional.network import Weights, log_chances, member_outputs
 from forecasters.regional.recipes import RECIPES, Recipe
-from forecasters.regional.rows import WINDOWS_A_DAY
+from forecasters.regional.runs import REACH
+from forecasters.regional.situation import Situation, Sources
 from forecasters.regional.withholding import outage_masks
+from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.regions import Geography
-from ingest.vocabulary.windows import DAY, ISSUE_HOURS, day_of, format_time, issues_between, to_korean, to_seconds
+from ingest.vocabulary.windows import DAY, ISSUE_HOURS, format_time, issues_between, to_korean
 
 # Older data costs time and describes other emissions.
 TRAINING_SPAN = 6 * 365 * DAY
 # The days of a model's new behaviour that the networks need in order to have caught up with it.
 CATCH_UP = 30 * DAY
-CALIBRATION_ROWS = 100_000
-X = dict(half=1e9)
+RECENT = 60 * DAY
 
 
 def train(
@@ -42,48 +45,21 @@ def train(
     progress: Callable[[float, float], None] | None = None,
 ) -> Forecaster:
     """Learn from every window outside the held-out weeks. `changed` says from when a model behaves differently."""
-    regions = selection.regions_with_history(history, geography)
     method = RECIPES[recipe] if epochs is None else replace(RECIPES[recipe], epochs=epochs)
-    random = np.random.default_rng(seed)
-    sources = Sources(
-        windows=windows,
-        regions={key: (geography.regions[key].latitude, geography.regions[key].longitude) for key in regions},
-        upwind_stations=sorted(history.upwind["station"].to_numpy().tolist()),
-        upwind_points=sorted(set(history.runs["region"].unique()) - set(geography.regions)),
-        weather_models=list(dict.fromkeys(weather_models)) or selection.weather_model_of(history.runs, regions),
-        chemistry_models=list(dict.fromkeys(chemistry_models)) or selection.chemistry_model_of(history.runs, regions),
-        changed={model: time.isoformat() for model, time in (changed or {}).items()},
-    )
+    sources = _sources(history, geography, windows, weather_models, chemistry_models, changed or {})
+    regions, random = list(sources.regions), np.random.default_rng(seed)
     measured = history.measured.transpose("time", "region").to_pandas()[regions].dropna(how="all")
     first, last = max(measured.index[0], measured.index[-1] - TRAINING_SPAN), measured.index[-1]
     known = Situation(history, _issues(first, last, method, len(regions) * windows, random), sources)
-    targets = measured.reindex(known.ends).to_numpy(np.float32).reshape(-1, windows, len(regions)).transpose(0, 2, 1)
+    targets = measured.reindex(known.ends).to_numpy(np.float32).reshape(-1, windows, len(regions)).swapaxes(1, 2)
     has_target = np.isfinite(targets) & np.isfinite(known.level)
     rows = has_target & ~known.by_target(held_out(known.ends))
+    units = [geography.regions[region].area if method.pooled else region for region in regions]
+    networks = network_numbers(known, units)
+    counts = _rows_of_each(networks, rows, units)
 
     chosen = selection.select(FEATURES[method.features](known), known, has_target.any(axis=-1))
     columns = [Column.of(feature, standardise=method.features == "default") for feature in chosen.features]
-    everywhere = {name: [True] * len(regions) for name in chosen.expected}
-    inputs = encode(chosen.features, columns, everywhere, rows).inputs
-    chosen.features.clear()
-
-    from forecasters.regional.fitting import Examples, fit
-
-    def of_rows(values: NDArray) -> NDArray:
-        return np.broadcast_to(values, rows.shape)[rows]
-
-    units = units_of(regions, geography, method)
-    examples = Examples(
-        inputs=inputs,
-        level=of_rows(known.level),
-        pm25=targets[rows],
-        weight=_normalised(of_rows(_importance(known)[:, None, None])),
-        network=of_rows(network_numbers(known, units)),
-        fold=of_rows(known.by_target(_fold(known.ends))),
-    )
-    masks = outage_masks(columns, sources, random) if method.withholds else np.ones((1, len(columns)), np.float32)
-    weights, passes = fit(examples, method, masks, random, progress or (lambda done, total: None))
-    widening, correlation = _calibrate(method, weights, examples, rows, random)
     design = Design(
         recipe=recipe,
         method=method,
@@ -93,16 +69,47 @@ def train(
         all_regions=list(geography.regions),
         columns=columns,
         expected=chosen.expected,
+        monthly_means=monthly_means(chosen.features, columns, known.issues),
+        usual_ages=_usual_ages(known),
         facts={
             "first_window": format_time(first),
             "last_window": format_time(last),
-            "rows": len(inputs),
+            "rows": int(rows.sum()),
             "left_out": chosen.left_out,
             "caught_up": {model: bool(last - time >= CATCH_UP) for model, time in (changed or {}).items()},
         },
     )
-    arrays = {"rows": np.bincount(examples.network), "epochs": passes, "widening": widening, "correlation": correlation}
-    return Forecaster(design, {**weights, **arrays})
+    # A region that no longer gets an input still teaches the others with what it had.
+    inputs = encode(chosen.features, columns, {name: [True] for name in chosen.expected}, rows).inputs
+    examples = examples_of(known, rows, inputs, targets, networks)
+    del chosen, known
+
+    from forecasters.regional.fitting import fit
+
+    masks = outage_masks(columns, sources, random) if method.withholds else np.ones((1, len(columns)), np.float32)
+    weights, passes = fit(examples, method, masks, random, progress)
+    calibration = calibrate(method, weights, examples, rows, random)
+    return Forecaster(design, {**weights, **calibration, "rows": counts, "epochs": passes})
+
+
+def _sources(
+    history: History,
+    geography: Geography,
+    windows: int,
+    weather_models: Sequence[str],
+    chemistry_models: Sequence[str],
+    changed: Mapping[str, pd.Timestamp],
+) -> Sources:
+    regions = selection.regions_with_history(history, geography)
+    return Sources(
+        windows=windows,
+        regions={key: (geography.regions[key].latitude, geography.regions[key].longitude) for key in regions},
+        upwind_stations=sorted(history.upwind["station"].to_numpy().tolist()),
+        upwind_points=sorted(set(history.runs["region"].unique()) - set(geography.regions)),
+        weather_models=list(dict.fromkeys(weather_models)) or selection.weather_model_of(history.runs, regions),
+        chemistry_models=list(dict.fromkeys(chemistry_models)) or selection.chemistry_model_of(history.runs, regions),
+        changed={model: time.isoformat() for model, time in changed.items()},
+    )
 
 
 def _issues(
@@ -116,35 +123,20 @@ def _issues(
     return issues[np.sort(np.argsort(rank, kind="stable")[: recipe.most_rows // rows_each])]
 
 
-def _fold(ends: pd.DatetimeIndex) -> NDArray[np.intp]:
-    """Which of the seven weeks between two held-out weeks each window is in."""
-    return to_seconds(day_of(ends)) // (7 * 86400) % EVERY_WEEKS - 1
+def _rows_of_each(networks: NDArray, rows: NDArray[np.bool_], units: list[str]) -> NDArray:
+    counts = np.bincount(networks[rows], minlength=len(set(units)) * len(ISSUE_HOURS) * rows.shape[2])
+    if not counts.all():
+        unit = list(dict.fromkeys(units))[counts.reshape(len(set(units)), -1).min(axis=1).argmin()]
+        raise DustcastError(f"{unit} has no PM2.5 for one of the day's four windows; import all its hours or none.")
+    return counts
 
 
-def _importance(known: Situation) -> NDArray:
-    importance = 0.5 ** np.asarray((known.issues[-1] - known.issues) / DAY / X["half"])
-    return importance
-
-
-def _normalised(weights: NDArray) -> NDArray[np.float32]:
-    return (weights / weights.mean()).astype(np.float32)
-
-
-def _calibrate(recipe: Recipe, weights: Weights, examples, rows: NDArray[np.bool_], random) -> tuple[NDArray, NDArray]:
-    """From members' errors on the weeks that they left out: how much wider each lead's forecast must be, and how
-    alike the errors of neighbouring windows are."""
-    if recipe.head == "value":
-        return np.ones(rows.shape[2], np.float32), np.ones(WINDOWS_A_DAY)
-    sampled = np.broadcast_to((random.random(len(rows)) < CALIBRATION_ROWS / rows.sum())[:, None, None], rows.shape)
-    picked = np.flatnonzero(sampled[rows] & (examples.fold < recipe.members))
-    raw = member_outputs(recipe, weights, examples.inputs[picked], examples.network[picked])
-    raw = raw[examples.fold[picked], np.arange(len(picked))]
-    chances = np.exp(log_chances(np, recipe, raw, examples.level[picked]))
-    edges, cells = np.array(recipe.edges), np.flatnonzero(rows)[picked]
-    mean, deviation = classes.moments(chances, classes.logged(edges))
-    errors = np.full(rows.shape, np.nan)
-    errors.flat[cells] = (classes.logged(examples.pm25[picked]) - mean) / deviation
-    by_lead = errors.reshape(-1, rows.shape[2])
-    widening = np.nanquantile(abs(by_lead), 0.8, axis=0) / 1.2816
-    lags = [pd.Series(by_lead[:, lag:].ravel()).corr(pd.Series(by_lead[:, :-lag].ravel())) for lag in range(1, 4)]
-    return widening.astype(np.float32), np.array([1, *lags])
+def _usual_ages(known: Situation) -> dict[str, list[float]]:
+    """For each model and issue hour, the age that nine in ten of the recent issues' runs did not pass."""
+    usual = {}
+    for name, ages in run_ages(known).items():
+        ages = pd.DataFrame(ages[..., 0], index=known.issues).min(axis=1).dropna()
+        ages = ages[ages.index > ages.index.max() - RECENT]
+        by_hour = ages.groupby(to_korean(pd.DatetimeIndex(ages.index)).hour).quantile(0.9, interpolation="higher")
+        usual[name] = by_hour.reindex(ISSUE_HOURS, fill_value=REACH).tolist()
+    return usual

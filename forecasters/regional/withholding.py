@@ -3,23 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from forecasters.regional import features
 from forecasters.regional.encoding import Column
-from forecasters.regional.features import GROUPS, Sources, chemistry_input, weather_input
+from forecasters.regional.run_features import chemistry_input, weather_input
+from forecasters.regional.situation import CHEMISTRY_MODEL, GROUPS, NEIGHBOURS, PM25, POLLUTION, WEATHER_MODEL, Sources
 
 OUTAGES = 4096
 # How often each is hidden: one input, a group, and the groups that arrive through one feed.
 INPUT, GROUP = 0.05, 0.08
 FEEDS = {
-    (features.WEATHER_MODEL, features.CHEMISTRY_MODEL): 0.12,
-    (features.PM25, features.POLLUTION, features.NEIGHBOURS): 0.03,
+    (WEATHER_MODEL, CHEMISTRY_MODEL): 0.12,
+    (PM25, POLLUTION, NEIGHBOURS): 0.03,
 }
 # A model further down the operator's list is hidden more, so that the networks lean on the first.
 LATER_MODEL = 0.4
+# Years of data hold few independent days. Blurring every input keeps the networks from learning them by heart.
+NOISE = 0.35
 
 
 def outage_masks(columns: list[Column], sources: Sources, random: np.random.Generator) -> NDArray[np.float32]:
-    """By (outage, column): 0 where the column is hidden."""
+    """By (outage, column): a factor near 1, or 0 where the column is hidden."""
     later = {*map(weather_input, sources.weather_models[1:]), *map(chemistry_input, sources.chemistry_models[1:])}
     inputs = dict.fromkeys(name for column in columns for name in column.needs)
     chances = {**dict.fromkeys(GROUPS, GROUP), **{name: LATER_MODEL if name in later else INPUT for name in inputs}}
@@ -29,4 +31,4 @@ def outage_masks(columns: list[Column], sources: Sources, random: np.random.Gene
         out.update({group: out[group] | down for group in groups})
     out[""] = np.zeros(OUTAGES, dtype=bool)
     hidden = [np.any([out[name] for name in (column.group, *column.needs)], axis=0) for column in columns]
-    return 1 - np.array(hidden, dtype=np.float32).T
+    return (~np.transpose(hidden) * random.normal(1, NOISE, (OUTAGES, len(columns)))).astype(np.float32)

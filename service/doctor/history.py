@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from forecasters.regional.features import CHEMISTRY_MODEL, WEATHER_MODEL
 from forecasters.regional.selection import LEAST_DAYS, LEAST_INPUT_DAYS, LEAST_REGION_DAYS
+from forecasters.regional.situation import CHEMISTRY_MODEL, WEATHER_MODEL
 from forecasters.regional.training import TRAINING_SPAN
 from ingest.archive.regional import read_regional, regional_span
 from ingest.archive.runs import list_runs
