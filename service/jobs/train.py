@@ -24,20 +24,32 @@ from service.settings import Settings
 def train(settings: Settings, cycle: pd.Timestamp, progress: Callable[[float, float], None] | None = None) -> str:
     """Learn from what was known at `cycle`. A candidate that the gate rejects is registered too, and is no error."""
     history = training_history(settings, cycle)
-    changes = latest_changes(settings, cycle)
-    forecaster = training.train(
+    forecaster = train_on(settings, history, cycle, progress=progress)
+    facts = _facts(settings, history, forecaster, latest_changes(settings, cycle))
+    return submit(settings, "forecast", *forecaster.stored(), facts, examine(settings, history, forecaster))
+
+
+def train_on(
+    settings: Settings,
+    history: History,
+    until: pd.Timestamp,
+    *,
+    recipe: str = "default",
+    progress: Callable[[float, float], None] | None = None,
+) -> Forecaster:
+    """Fit the networks as the settings ask, without registering them."""
+    return training.train(
         history,
         settings.geography,
         windows=settings.forecast.windows,
         weather_models=settings.forecast.weather_models,
         chemistry_models=settings.forecast.chemistry_models,
-        changed=changes,
+        changed=latest_changes(settings, until),
+        recipe=recipe,
         seed=settings.training.seed,
         epochs=settings.training.epochs,
         progress=progress,
     )
-    verdict = examine(settings, history, forecaster)
-    return submit(settings, "forecast", *forecaster.stored(), _facts(settings, history, forecaster, changes), verdict)
 
 
 def training_history(settings: Settings, until: pd.Timestamp) -> History:
