@@ -32,8 +32,7 @@ def discard_old(settings: Settings, cycle: pd.Timestamp) -> None:
         _discard_abandoned_drafts(folder)
     present = _present(settings, cycle)
     _discard_maps(settings.products_path / "maps", present - settings.retention.maps)
-    if settings.retention.imported_files:
-        _discard_arrivals(settings.inbox_path / IMPORTED, present - settings.retention.imported_files)
+    _discard_arrivals(settings.inbox_path / IMPORTED, present - settings.retention.imported_files)
     remove_before(settings, present - settings.retention.issues)
     issues = forget_issues(settings, present - settings.retention.issues)
     versions = prune(settings)

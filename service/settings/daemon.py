@@ -32,8 +32,8 @@ class RetentionSettings(Section):
     maps: timedelta = Field(default=timedelta(days=30), ge=timedelta(days=1))
     """How long the daemon's hourly maps are kept."""
 
-    imported_files: timedelta | None = Field(default=None, ge=timedelta(days=1))
-    """How long files stay in `inbox/imported`. Unset: for ever, since the archive keeps only a part of a grid."""
+    imported_files: timedelta = Field(default=timedelta(days=30), ge=timedelta(days=1))
+    """How long files stay in `inbox/imported`. Of a grid, the archive keeps only the regions' values."""
 
 
 class BackupSettings(Section):

@@ -10,6 +10,7 @@ import pandas as pd
 from ingest.archive.hours import hour_span
 from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import DAY, HOUR
+from registry.folders import DRAFT
 from service.jobs.imports import import_file
 from service.jobs.refresh import refresh
 from service.settings import SIMULATED_MARK, Settings
@@ -39,7 +40,7 @@ def advance(settings: Settings, cycle: pd.Timestamp) -> None:
     with open_archive(settings.archive_path) as db:
         _, start = hour_span(db) or (None, end - size["days"] * DAY)
     for first, last in pairwise([*pd.date_range(start, end - HOUR, freq=STEP), end]):
-        with tempfile.TemporaryDirectory(dir=settings.home, prefix=".simulating-") as folder:
+        with tempfile.TemporaryDirectory(dir=settings.home, prefix=DRAFT) as folder:
             for path in write_tables(network, first, last, Path(folder)):
                 import_file(settings, path)
         refresh(settings)

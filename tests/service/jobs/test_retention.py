@@ -9,7 +9,7 @@ from service.jobs.retention import discard_old
 from service.ledger.database import open_ledger
 from service.ledger.issues import list_issues
 from service.ledger.runs import begin_run, read_runs
-from service.settings import Settings, load_settings
+from service.settings import load_settings
 
 
 @pytest.fixture
@@ -48,12 +48,12 @@ def test_a_clock_that_leaps_ahead_deletes_nothing(settings):
     assert drawn.exists()
 
 
-@pytest.mark.parametrize(("kept_for", "days_later", "stays"), [(None, 9, True), ("P7D", 6, True), ("P7D", 8, False)])
-def test_imported_files_go_only_when_asked_and_age_from_their_import(home, kept_for, days_later, stays):
-    settings = Settings(home=home, retention={"imported_files": kept_for})
-    path = home / "inbox/imported/model=cmaq/run.nc"
-    path.parent.mkdir(parents=True)
-    path.touch()
-    os.utime(path, (0, 0))
-    discard_old(settings, now() + days_later * DAY)
-    assert path.exists() == stays
+@pytest.mark.parametrize(("days_later", "left"), [(29, ["imported", "refused"]), (31, ["refused"])])
+def test_imported_files_age_from_their_import_and_refused_ones_stay(home, days_later, left):
+    paths = {folder: home / f"inbox/{folder}/model=cmaq/run.nc" for folder in ("imported", "refused")}
+    for path in paths.values():
+        path.parent.mkdir(parents=True)
+        path.touch()
+        os.utime(path, (0, 0))
+    discard_old(load_settings(home), now() + days_later * DAY)
+    assert [folder for folder, path in paths.items() if path.exists()] == left
