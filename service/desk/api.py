@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from fastapi import APIRouter, Query
@@ -229,5 +228,5 @@ def _tidy(values: xr.Dataset, variables: list[str]) -> pd.DataFrame:
     rows = values.reset_coords(drop=True).to_dataframe().dropna(subset=variables, how="all").swaplevel().reset_index()
     for suffix, names in CODED.items():
         for column in rows.filter(like=suffix):
-            rows[column] = np.array([None, *names[1:]])[rows[column]]
+            rows[column] = pd.Categorical.from_codes(rows[column].astype(int) - 1, names[1:])
     return rows

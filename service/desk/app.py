@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from ingest.vocabulary.errors import DustcastError
 from registry.errors import RegistryError
 from service.desk import api, pages
-from service.desk.rendering import render
+from service.desk.rendering import render, templates
 from service.settings import Settings
 
 API_VERSION = "1"
@@ -36,6 +36,10 @@ def create_desk(settings: Settings) -> FastAPI:
     app.include_router(pages.router)
     for kind in (HTTPException, RequestValidationError, DustcastError, RegistryError):
         app.add_exception_handler(kind, _explain)
+    # Now, so that the first visitor does not wait for it.
+    app.openapi()
+    for name in templates().list_templates():
+        templates().get_template(name)
     names = {"localhost", socket.gethostname().lower(), *(host.lower() for host in settings.desk.hosts)}
 
     @app.middleware("http")

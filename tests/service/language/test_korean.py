@@ -2,9 +2,9 @@ import re
 from pathlib import Path
 
 import service
-from forecasters.regional import features
 from forecasters.regional.baselines import Persistence
 from forecasters.regional.forecaster import BASE
+from forecasters.regional.situation import GROUPS
 from ingest.vocabulary.variables import NETWORKS
 from service.desk import region
 from service.language import korean
@@ -20,7 +20,7 @@ def test_everything_that_is_said_has_its_korean():
     sources = [*root.glob("desk/templates/*.html"), root / "products" / "bulletin.py"]
     said = {found[2] for path in sources for found in SAID.finditer(path.read_text(encoding="utf-8"))}
     assert len(said) > 100
-    said |= {*(WARNINGS[mark] for mark in MARKS), *DAY_NAMES.values(), *NETWORKS, *features.GROUPS, Persistence.reason}
+    said |= {*(WARNINGS[mark] for mark in MARKS), *DAY_NAMES.values(), *NETWORKS, *GROUPS, Persistence.reason}
     assert said - set(korean()) == set()
 
 
