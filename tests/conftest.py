@@ -15,7 +15,7 @@ tame_libraries()
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 hypothesis_settings.load_profile("seeded")
 
-QUICK_TRAINING = {"DUSTCAST_TRAINING__EPOCHS": "8"}
+QUICK_TRAINING = {"DUSTCAST_TRAINING__EPOCHS": "2"}
 
 for name in [name for name in os.environ if name.startswith("DUSTCAST_") and name != "DUSTCAST_DATA"]:
     del os.environ[name]

@@ -53,3 +53,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except (OSError, sqlite3.OperationalError) as error:
         sys.exit(f"Error: {error}; check the path, its permissions and the free space.")
+    except sqlite3.DatabaseError as error:
+        sys.exit(f"Error: a database in the home is damaged ({error}); bring back a backup with `dustcast restore`.")

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Annotated, Any
 
 import pandas as pd
-import xarray as xr
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 
@@ -15,7 +14,6 @@ from ingest.archive.hours import read_hours
 from ingest.archive.regional import read_regional
 from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive
-from ingest.vocabulary.variables import FILL_METHODS, FLAGS
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, format_time, from_seconds, now
 from service.desk import measurements, schemas, standing
 from service.desk.parameters import Home, Time, absence, find_issue, refusal, require_known
@@ -29,11 +27,11 @@ from service.products.folders import issue_folder
 from service.products.outlook import days_of
 from service.settings import Settings
 from service.tables import to_csv, to_json
+from service.tidy import tidy_rows
 
 router = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Refusal, "description": "The cause"}})
 
 MOST_VALUES = 20_000
-CODED = {"_flag": FLAGS, "_method": FILL_METHODS}
 
 
 @router.get("/forecasts/latest", response_model=list[schemas.ForecastRow])
@@ -110,7 +108,7 @@ def observations(settings: Home, asked: Annotated[schemas.ObservationsAsked, Que
         span = _bounded_span(settings, asked, HOUR, len(listed) * len(variables))
         view: Any = "filled" if asked.filled else "raw"
         hours = read_hours(db, *span, variables=variables, stations=list(listed.index), view=view)
-    return _table(_marked(settings, _tidy(hours, variables)), asked)
+    return _table(_marked(settings, tidy_rows(hours, variables)), asked)
 
 
 @router.get("/regional", response_model=list[schemas.RegionalMean])
@@ -125,7 +123,7 @@ def regional(settings: Home, asked: Annotated[schemas.RegionalAsked, Query()]) -
     with open_archive(settings.archive_path, create=False) as db, snapshot(db):
         series: Any = "input" if asked.filled else "measured"
         means = read_regional(db, *span, regions, variables=variables, period=period, series=series)
-    return _table(_marked(settings, _tidy(means, variables)), asked)
+    return _table(_marked(settings, tidy_rows(means, variables)), asked)
 
 
 @router.get("/stations", response_model=list[schemas.Station])
@@ -222,11 +220,3 @@ def _bounded_span(
             "narrow from, to, region or variable, or use `dustcast export`."
         )
     return start, end
-
-
-def _tidy(values: xr.Dataset, variables: list[str]) -> pd.DataFrame:
-    rows = values.reset_coords(drop=True).to_dataframe().dropna(subset=variables, how="all").swaplevel().reset_index()
-    for suffix, names in CODED.items():
-        for column in rows.filter(like=suffix):
-            rows[column] = pd.Categorical.from_codes(rows[column].astype(int) - 1, names[1:])
-    return rows

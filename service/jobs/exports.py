@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 from sqlite_utils import Database
 
 from ingest.archive.database import snapshot
@@ -17,10 +15,12 @@ from ingest.archive.series import IMPORTED_MEANS, READINGS, WINDOW_MEANS, held_v
 from ingest.archive.stations import FACTS, UNKNOWN_NETWORK, read_stations
 from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.variables import FILL_METHODS, FLAGS, FORECAST, OBSERVED, POLLUTANTS
+from ingest.vocabulary.variables import FORECAST, OBSERVED, POLLUTANTS
 from ingest.vocabulary.windows import DAY, HOUR
+from service.jobs.fill import fill_archive_hours
 from service.jobs.refresh import refresh_if_free
 from service.settings import Settings
+from service.tidy import tidy_rows
 
 STEP = 28 * DAY
 # Retrospective fills read months on either side, which short steps would read over and over.
@@ -90,28 +90,20 @@ def _observations(settings: Settings, db: Database, selection: Selection) -> Ite
     flags = [f"{name}_flag" for name in variables if name in flagged]
     for step in _steps(span):
         hours = read_hours(db, *step, variables=variables, stations=stations, view="raw")
-        rows = _tidy(hours[variables + flags], hours, "station", variables)
-        yield rows.assign(**{column: _named(rows[column], FLAGS) for column in flags})
+        yield tidy_rows(hours[[*variables, *flags, *hours.coords]], variables)
 
 
 def _filled_observations(
     settings: Settings, db: Database, span: Span, variables: list[str], stations: list[str]
 ) -> Iterator[pd.DataFrame]:
-    from service.jobs.fill import fill_archive_hours
-
     pollutants = [name for name in variables if name in POLLUTANTS]
-    columns = variables + [f"{name}_{fact}" for name in pollutants for fact in ("method", "sd")]
+    columns = variables + [f"{name}_{fact}" for name in pollutants for fact in ("filled", "method", "sd")]
     for step in _steps(span, FILLED_STEP):
-        filled = fill_archive_hours(settings, db, *step).sel(station=stations)
+        filled = fill_archive_hours(settings, db, *step, variables).sel(station=stations)
+        filled = filled.assign({f"{name}_filled": filled[f"{name}_method"] > 0 for name in pollutants})
+        filled = filled[[*columns, *filled.coords]]
         for start, end in _steps(step):
-            hours = filled.sel(time=slice(start + HOUR, end))
-            rows = _tidy(hours[[name for name in columns if name in hours]], hours, "station", variables)
-            rows = rows.reindex(columns=["station", "time", *columns])
-            for name in pollutants:
-                codes = rows[f"{name}_method"].fillna(0).astype(int)
-                rows.insert(rows.columns.get_loc(f"{name}_method"), f"{name}_filled", codes > 0)
-                rows[f"{name}_method"] = _named(codes, FILL_METHODS)
-            yield rows
+            yield tidy_rows(filled.sel(time=slice(start + HOUR, end)), variables)
 
 
 def _regional(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
@@ -124,7 +116,7 @@ def _regional(settings: Settings, db: Database, selection: Selection) -> Iterato
         inputs = read_regional(db, *span, regions, variables=variables, series="input")
         differs = {f"{name}_filled": inputs[name].notnull() & (inputs[name] != means[name]) for name in variables}
         means = inputs.assign({column: marks for column, marks in differs.items() if column.startswith(POLLUTANTS)})
-    yield _tidy(means, means, "region", variables)
+    yield tidy_rows(means, variables)
 
 
 def _runs(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
@@ -135,17 +127,3 @@ def _runs(settings: Settings, db: Database, selection: Selection) -> Iterator[pd
     for step in _steps(span):
         rows = read_runs(db, *step)[columns]
         yield rows[rows["region"].isin(selection.regions)] if selection.regions else rows
-
-
-def _tidy(columns: xr.Dataset, axes: xr.Dataset, site: str, variables: list[str]) -> pd.DataFrame:
-    """One row for each time and site at which one of the variables has a value."""
-    present = np.zeros((axes.sizes["time"], axes.sizes[site]), dtype=bool)
-    for name in set(variables).intersection(columns):
-        present |= ~np.isnan(columns[name].values)
-    times, sites = np.nonzero(present)
-    keys = {site: pd.Categorical.from_codes(sites, axes[site].values), "time": axes["time"].values[times]}
-    return pd.DataFrame(keys | {name: values.values[present] for name, values in columns.items()})
-
-
-def _named(codes: pd.Series, names: Sequence[str]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes.astype(int) - 1, names[1:])

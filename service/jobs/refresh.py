@@ -75,7 +75,7 @@ def _first_step(stale: pd.DatetimeIndex) -> tuple[pd.Timestamp, pd.Timestamp]:
 def _refresh_span(settings: Settings, db: Database, start: pd.Timestamp, end: pd.Timestamp, filler: LiveFiller) -> None:
     variables = held_variables(db, READINGS, OBSERVED, start - CONTEXT, end)
     _flag_readings(settings, db, variables, start, end)
-    _fill_gaps(db, variables, start, end, filler)
+    _fill_gaps(db, [name for name in variables if name in POLLUTANTS], start, end, filler)
     _average(settings, db, variables, window_of(start + HOUR) - WINDOW, window_of(end))
     mark_fresh(db, start, end)
 
@@ -94,7 +94,7 @@ def _fill_gaps(db: Database, variables: list[str], start: pd.Timestamp, end: pd.
     """A learned filler serves only the hours after its training, so no fill knows its own future."""
     handover = end if live is None else min(max(live[1], start), end)
     if start < handover:
-        for name in set(variables).intersection(POLLUTANTS):
+        for name in variables:
             _store_fills(db, read_hours(db, start - CONTEXT, handover, variables=[name]), start, IdwFiller())
     if live is not None and handover < end:
         version, _, filler = live
