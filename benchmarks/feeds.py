@@ -51,10 +51,10 @@ def main() -> None:
         for label, on in (("with new Open-Meteo runs", USUAL), ("and a new NOAA run too", (*USUAL, "gfs"))):
             home = shutil.copytree(Path(folder, "before"), Path(folder, label))
             (home / "dustcast.toml").write_text(providers.settings(*on))
-            print(f"{'ingest, ' + label:34}{dustcast(home, 'ingest')}   target {TARGET_SECONDS} s")
-        print(f"{'ingest, with nothing new':34}{dustcast(home, 'ingest')}")
+            print(f"{'ingest, ' + label:34}{dustcast(home, 'ingest').seconds:7.2f} s   target {TARGET_SECONDS} s")
+        print(f"{'ingest, with nothing new':34}{dustcast(home, 'ingest').seconds:7.2f} s")
         for command in ("status", "doctor"):
-            print(f"{command:34}{dustcast(home, command)}")
+            print(f"{command:34}{dustcast(home, command).seconds:7.2f} s")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ingest.archive.batches import Batch
 from ingest.feeds.client import Client, NotThere, Reply, check_status
+from ingest.readers.errors import CutShortError
 from ingest.readers.grids.grib import grib_fields
 from ingest.readers.grids.reduction import Field, reduce_run
 
@@ -72,9 +73,9 @@ def _fetch_step(client: Client, template: str, start: pd.Timestamp, points: pd.D
     try:
         ranges = client.get(f"{address}.idx", read_index)
         messages = [client.get(address, _read_message, headers={"Range": span}) for span in ranges]
-    except NotThere as error:
+        return grib_fields(b"".join(messages), points)
+    except (NotThere, CutShortError) as error:
         raise NotThere(f"Run {start:%Y-%m-%d %H} UTC, hour {step}: {error}") from None
-    return grib_fields(b"".join(messages), points)
 
 
 def _read_message(reply: Reply) -> bytes:

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
 
 import pandas as pd
 
@@ -30,6 +29,7 @@ def backfill(
     *,
     names: Collection[str] = (),
     deadline: float = math.inf,
+    most_steps: int | None = None,
     progress: Callable[[float, float], None] = lambda done, total: None,
 ) -> list[Visit]:
     """By default every feed, as far back as its `backfill` setting says. The tallies count `steps` and those `done`."""
@@ -44,15 +44,14 @@ def backfill(
     def show() -> None:
         progress(*(sum(visit.tally[count] for visit in visits) for count in ("done", "steps")))
 
-    run_together(settings, visits, partial(_fill_span, start=start, end=end, show=show))
+    def fill(visit: Visit) -> None:
+        first = start or visit.now - visit.provider.section(settings).backfill
+        steps = visit.feed.plan(visit, first, min(end or visit.now, visit.now))[:most_steps] if visit.feed.plan else []
+        visit.tally["steps"] = len(steps)
+        _take_steps(visit, steps, show)
+
+    run_together(settings, visits, fill)
     return visits
-
-
-def _fill_span(visit: Visit, *, start: pd.Timestamp | None, end: pd.Timestamp | None, show: Callable[[], None]) -> None:
-    start = start or visit.now - visit.provider.section(visit.settings).backfill
-    steps = visit.feed.plan(visit, start, min(end or visit.now, visit.now)) if visit.feed.plan else []
-    visit.tally["steps"] = len(steps)
-    _take_steps(visit, steps, show)
 
 
 def _take_steps(visit: Visit, steps: Sequence[Step], show: Callable[[], None]) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
+from ingest.feeds.airkorea import TERMS
 from ingest.vocabulary import windows
-from ingest.vocabulary.windows import to_seconds
+from ingest.vocabulary.windows import HOUR, to_seconds
 from service.feeds import configured
 from service.feeds.together import run_together
 from service.feeds.visit import Feed, Provider, Visit
@@ -18,11 +19,18 @@ from service.settings import Settings
 
 log = logging.getLogger(__name__)
 
+LAST_HOURS = TERMS["DAILY"] - HOUR
+
 
 def ingest(settings: Settings, cycle: pd.Timestamp) -> None:
     """Before each issue: every feed, and the inbox. The feeds serve the present, whichever cycle is due."""
     forget_feeds_turned_off(settings)
-    _log_failures(fetch_feeds(settings, empty_inbox))
+    visits = fetch_feeds(settings, empty_inbox)
+    _log_failures(visits)
+    # After downtime an issue follows at once, and AirKorea has given only the newest hour.
+    if settings.airkorea.backfill and any(visit.feed.name == "airkorea" and not visit.failure for visit in visits):
+        start, most = windows.now() - min(LAST_HOURS, settings.airkorea.backfill), 2 * len(settings.geography.regions)
+        _log_failures(backfill(settings, start, names=["airkorea"], deadline=_deadline(settings, 0.2), most_steps=most))
 
 
 def poll(settings: Settings, cycle: pd.Timestamp) -> None:

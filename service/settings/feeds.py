@@ -118,7 +118,7 @@ class OpenMeteoSettings(Section):
 
 class GfsSettings(Section):
     enabled: bool = False
-    """Fetch GFS from NOAA's open archive, at about 450 MB a run."""
+    """Fetch GFS from NOAA's open archive, at about 430 MB a run."""
 
     url: Url = "https://noaa-gfs-bdp-pds.s3.amazonaws.com"
     """The root of the archive or of a mirror."""

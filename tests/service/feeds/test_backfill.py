@@ -7,7 +7,7 @@ from ingest.archive.stations import read_stations
 from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.windows import DAY, HOUR, parse_time
 from service.jobs.backfill import backfill
-from service.jobs.ingest import poll
+from service.jobs.ingest import ingest, poll
 from tests.loopback import kma, open_meteo, world
 
 HISTORY = "getMsrstnAcctoRltmMesureDnsty"
@@ -28,6 +28,13 @@ def test_a_missed_hour_is_fetched_and_then_nothing_more(centre, providers):
     centre.now += HOUR
     poll(settings, centre.now)
     assert len(providers.calls) == 1
+
+
+def test_after_downtime_the_pass_before_an_issue_mends_the_last_hours_of_each_region(centre, providers):
+    providers.airkorea.stations = world.air_stations(57)
+    ingest(centre.turn_on("airkorea"), centre.now)
+    assert [query["dataTerm"] for query in providers.asked(HISTORY)] == ["DAILY"] * 38
+    assert centre.means("pm25").iloc[-21:].notna().all(axis=None)
 
 
 def test_a_station_that_was_down_is_not_worth_a_call(centre, providers):
@@ -116,6 +123,12 @@ def test_a_stale_index_costs_one_run_and_is_reported(centre, providers):
     assert outcomes(backfill(settings, *span)) == {"gfs": ("ok", 1, 1)}
     runs = centre.runs()
     assert (runs["start"].nunique(), set(runs["available"] - runs["start"])) == (3, {5 * HOUR})
+
+
+def test_a_message_that_cannot_be_decoded_costs_one_run(centre, providers):
+    providers.fail("20221130/00/atmos/gfs.t00z.pgrb2.0p25.f003", (206, b"GRIB\0\0\0\2" + b"\1" * 40 + b"7777"), after=1)
+    span = pd.Timestamp("2022-11-29T12:00"), pd.Timestamp("2022-11-30T00:00")
+    assert outcomes(backfill(centre.turn_on("gfs"), *span)) == {"gfs": ("failed", 1, 2)}
 
 
 def test_past_open_meteo_runs_are_whole_runs_and_never_a_stitched_series(centre, providers):

@@ -97,9 +97,10 @@ def test_the_demo_is_healthy_and_marked(demo_home):
 def credentials(home, providers, tmp_path):
     home.mkdir()
     (home / "dustcast.toml").write_text(providers.settings())
+    (folder := tmp_path / "credentials").mkdir()
     for name in ("airkorea", "kma"):
-        (tmp_path / f"dustcast_{name}__key").write_text(getattr(providers, name).key + "\n")
-    return {"CREDENTIALS_DIRECTORY": str(tmp_path)}
+        (folder / f"dustcast_{name}__key").write_text(getattr(providers, name).key + "\n")
+    return {"CREDENTIALS_DIRECTORY": str(folder)}
 
 
 def test_the_commands_report_a_failing_feed_and_never_its_key(dustcast, providers, credentials):
@@ -108,6 +109,7 @@ def test_the_commands_report_a_failing_feed_and_never_its_key(dustcast, provider
     assert [row["outcome"] for row in json.loads(passed.stdout)] == ["ok"] * 3 + ["failed"] * 2
     assert "Error: kma: KMA answered 401 [key] in [key] check kma.key" in passed.stderr
     filled = dustcast("backfill", "--feed", "kma", env=credentials, fails=True)
+    assert "check kma.key" in filled.stderr
     status, doctor = dustcast("status", "--format", "csv"), dustcast("doctor", env=credentials, fails=True)
     states = pd.read_csv(io.StringIO(status.stdout), index_col="name")["state"]
     assert states[["airkorea", "kma"]].tolist() == ["fresh", "stale"]

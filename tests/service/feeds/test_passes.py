@@ -38,7 +38,7 @@ def test_a_simulated_home_calls_nothing(centre, providers):
 
 
 def test_one_pass_fills_an_empty_home(centre):
-    ingest(centre.turn_on(*EVERY), centre.now)
+    ingest(centre.turn_on(*EVERY, airkorea="backfill = 0"), centre.now)
     assert [(state.stale, state.error) for state in centre.states().values()] == [(False, None)] * 8
     hour = parse_time("2026-12-31T14:00")
     seoul = [world.pm25([hour], code)[0] for code in (100001, 100020)]
@@ -95,7 +95,7 @@ def test_a_merged_province_is_split_by_address(centre, providers):
 
 @pytest.mark.parametrize("version", ["1.3", "1.5"])
 def test_a_renamed_station_keeps_its_series_and_a_new_one_starts_its_own(centre, providers, version):
-    stations = providers.airkorea.stations
+    stations = providers.airkorea.stations = world.air_stations(2)
     stations[0]["name"] = "율하동"
     settings = centre.turn_on("airkorea", airkorea=f'version = "{version}"\nbackfill = "PT3H"')
     centre.fetch()
@@ -238,7 +238,7 @@ def test_an_unfinished_gfs_run_is_waited_for(centre):
 
 
 def test_the_others_are_stored_and_refreshed_while_one_feed_hangs(centre, providers):
-    settings = centre.turn_on("airkorea", "kma", feeds="retries = 0")
+    settings = centre.turn_on("airkorea", "kma", feeds="retries = 0", airkorea="backfill = 0")
     settings.inbox_path.mkdir()
     providers.fail("kma", hang)
     job = threading.Thread(target=ingest, args=(settings, centre.now))
