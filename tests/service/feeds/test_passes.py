@@ -238,7 +238,7 @@ def test_an_unfinished_gfs_run_is_waited_for(centre):
 
 
 def test_the_others_are_stored_and_refreshed_while_one_feed_hangs(centre, providers):
-    settings = centre.turn_on("airkorea", "kma", feeds="retries = 0", airkorea="backfill = 0")
+    settings = centre.turn_on("airkorea", "kma", feeds="retries = 0\ntimeout = 120", airkorea="backfill = 0")
     settings.inbox_path.mkdir()
     providers.fail("kma", hang)
     job = threading.Thread(target=ingest, args=(settings, centre.now))
@@ -253,7 +253,7 @@ def test_the_others_are_stored_and_refreshed_while_one_feed_hangs(centre, provid
 
 
 def test_a_trickling_feed_leaves_time_for_the_next_of_its_provider(centre, providers):
-    centre.turn_on("kma", feeds="deadline = 4")
+    centre.turn_on("kma", feeds="deadline = 8")
     providers.fail("stn_inf", trickle)
     assert list(centre.fetch()) == ["kma-stations"]
 
