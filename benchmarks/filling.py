@@ -15,7 +15,7 @@ from forecasters.filling.evaluation import ALL, Trial, score_by_length, score_ca
 from forecasters.filling.hiding import without
 from forecasters.filling.methods import METHODS, fill_unaided
 from ingest.quality.checks import flag_hours
-from ingest.vocabulary.variables import FLAGS
+from ingest.vocabulary.variables import FLAGS, OBSERVED
 from service.filling.reading import read_station_table
 
 TARGETS = {False: 0.60, True: 0.72}
@@ -23,7 +23,8 @@ SCORED_HOURS = 2 * 8760
 
 
 def hours_of(folder, table):
-    return read_station_table(REAL_DATA / folder / f"{table}.csv.gz", REAL_DATA / folder / "stations.csv").hours
+    folder = REAL_DATA / folder
+    return read_station_table(folder / f"{table}.csv.gz", folder / "stations.csv", OBSERVED).hours
 
 
 def quality(methods):

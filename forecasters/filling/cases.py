@@ -21,8 +21,11 @@ from ingest.vocabulary.windows import to_seconds
 COMPANIONS = {"pm25": "pm10", "pm10": "pm25", "o3": "no2", "no2": "o3", "co": "no2", "so2": "no2"}
 MEMORY = 216
 FLEETING_HOURS = 2.5
-# Retrospectively, the fits improve the neighbours' guesses this often before the last one.
-REFINEMENTS = 2
+# Retrospectively, fits and guesses improve each other in turn, until a round changes under this share of the whole.
+SETTLED = 0.002
+# Momentum carries news across a wide outage in half the rounds, but would diverge over many.
+MOMENTUM = 0.7
+MOST_REFINEMENTS = 4
 # A station's usual error, as a share of its level, until its readings show otherwise.
 USUAL_ERROR = 0.08
 # With no reading from the station or a neighbour within this many hours, a fill would be climatology.
@@ -62,10 +65,15 @@ class Scene:
     def _refine(self) -> None:
         stations = np.arange(len(self.roots))
         extras = self._extras(stations, self._companion(stations))
-        for _ in range(REFINEMENTS):
+        previous = None
+        for _ in range(MOST_REFINEMENTS):
             expected = regress(self.guess, extras, self.closeness, stations, past_only=False).expected
             values = close_gaps(self.roots, expected, memory=MEMORY, fleeting_hours=FLEETING_HOURS, past_only=False)
-            self.guess = replace(self.guess, values=values)
+            step = np.zeros_like(values) if previous is None else np.nan_to_num(values - previous)
+            change = np.nansum(abs(values - self.guess.values)) / (np.nansum(values) + 1e-9)
+            self.guess, previous = replace(self.guess, values=values + MOMENTUM * step), values
+            if change < SETTLED:
+                break
 
     def _companion(self, stations: NDArray) -> Guess | None:
         if self.companion_roots is None:

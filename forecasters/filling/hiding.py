@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 GAP_LENGTHS = (1, 3, 12, 72, 336)
 SCORED_SHARE = 0.01
 PRACTICE_LENGTHS = (1, 3, 12, 48, 200)
-PRACTICE_SHARE = 0.016
-REAL_SHARE = 0.06
+PRACTICE_SHARE = 0.02
+# Real outages are moved in up to about this share of the hours.
+REAL_SHARE = 0.1
 
 
 def without(hours: xr.Dataset, hidden: NDArray[np.bool_], names: Iterable[str]) -> xr.Dataset:

@@ -3,8 +3,9 @@
 All stations are trained together. They share the layers, and each has gains and offsets of its own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -20,7 +21,7 @@ LAYERS = (64, 32, 16)
 WINDOW_HOURS = 24
 BATCH = 64
 EPOCHS = 2
-MOST_STEPS = 3000
+MOST_STEPS = 2000
 ROWS_AT_ONCE = 1024
 
 
@@ -51,9 +52,9 @@ class _Model:
     def predict(self, inputs: NDArray, stations: NDArray, times: NDArray) -> NDArray:
         scaled, parts = self.input_scale.apply(inputs), []
         for rows in np.array_split(np.arange(len(times)), len(times) // ROWS_AT_ONCE + 1):
-            windows = scaled[stations[rows, None], _window(times[rows])]
+            windows = scaled[stations[rows], _window(times[rows]).T]
             own = {name: values[stations[rows]] for name, values in self.weights.items() if name.startswith("own")}
-            parts.append(_outputs(np, self.weights | own, windows))
+            parts.append(_outputs(np, reduce, self.weights | own, windows))
         return np.concatenate(parts) * self.output_scale.width + self.output_scale.low
 
 
@@ -124,7 +125,7 @@ def _window(times: NDArray) -> NDArray:
 
 def _first_weights(stations: int, inputs: int, random: np.random.Generator) -> dict[str, NDArray]:
     weights = {
-        "own_gain": np.ones((stations, 1, inputs)),
+        "own_gain": np.ones((stations, inputs)),
         "own_output": np.tile([1.0, 0.0], (stations, 1)),
         "kernel": random.normal(0, LAYERS[-1] ** -0.5, (LAYERS[-1], 1)),
     }
@@ -135,23 +136,29 @@ def _first_weights(stations: int, inputs: int, random: np.random.Generator) -> d
     return weights
 
 
-def _outputs(xp: Any, weights: dict[str, Any], windows: Any) -> Any:
-    """The scaled concentration at the end of each window (row, hour, input). `xp` is NumPy or TensorFlow."""
-    gained = windows * weights["own_gain"]
-    sequence = [gained[:, hour] for hour in range(WINDOW_HOURS)]
-    for layer, size in enumerate(LAYERS):
-        cell = 0.0
-        for hour, below in enumerate(sequence):
-            sums = below @ weights[f"kernel{layer}"] + weights[f"bias{layer}"]
-            turns = xp.tanh(sums + sequence[hour - 1] @ weights[f"recurrent{layer}"] if hour else sums)
+def _outputs(xp: Any, fold: Callable[..., Any], weights: dict[str, Any], windows: Any) -> Any:
+    """The scaled concentration at the end of each window (hour, row, input). `xp` is NumPy or TensorFlow."""
+
+    def advance(states: list[Any], below: Any) -> list[Any]:
+        advanced = []
+        for layer, (size, (shown, cell)) in enumerate(zip(LAYERS, states, strict=True)):
+            sums = below @ weights[f"kernel{layer}"] + shown @ weights[f"recurrent{layer}"] + weights[f"bias{layer}"]
             # A sigmoid is a shifted tanh, so one call serves all four gates.
+            turns = xp.tanh(sums)
             admit, keep, show = ((1 + turns[:, gate * size : (gate + 1) * size]) / 2 for gate in range(3))
             cell = keep * cell + admit * turns[:, 3 * size :]
-            sequence[hour] = show * xp.tanh(cell)
-    return (sequence[-1] @ weights["kernel"])[:, 0] * weights["own_output"][:, 0] + weights["own_output"][:, 1]
+            below = show * xp.tanh(cell)
+            advanced.append((below, cell))
+        return advanced
+
+    at_rest = [(xp.zeros((windows.shape[1], size), "float32"),) * 2 for size in LAYERS]
+    last, _ = fold(advance, windows * weights["own_gain"], at_rest)[-1]
+    return (last @ weights["kernel"])[:, 0] * weights["own_output"][:, 0] + weights["own_output"][:, 1]
 
 
 def _loss(tf: Any, weights: dict[str, Any], data: list[Any], rows: Any) -> Any:
     windows, stations, targets = (tf.gather(part, rows) for part in data[1:])
     own = {name: tf.gather(values, stations) for name, values in weights.items() if name.startswith("own")}
-    return tf.reduce_mean(tf.abs(_outputs(tf, weights | own, tf.gather(data[0], windows)) - targets))
+    return tf.reduce_mean(
+        tf.abs(_outputs(tf, tf.foldl, weights | own, tf.gather(data[0], tf.transpose(windows))) - targets)
+    )

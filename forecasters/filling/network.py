@@ -11,11 +11,11 @@ Weights = dict[str, NDArray]
 
 LAYERS = (128, 64)
 BATCH = 512
-EPOCHS = 4
-DECAY = 0.5
+EPOCHS = 5
+DECAY = 0.4
 RATE = 3e-3
 # Errors on readings that were learned from are a little smaller than those on new ones.
-COVERED_SHARE = 0.81
+COVERED_SHARE = 0.815
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ def _loss(tf: Any, weights: dict[str, Any], data: list[Any], rows: Any) -> Any:
     error = correction - miss
     outside = tf.abs(tf.stop_gradient(error)) / spread - factor
     interval = tf.maximum(COVERED_SHARE * outside, (COVERED_SHARE - 1) * outside)
-    return tf.reduce_mean(weight * tf.sqrt(error**2 + 0.02) + 0.5 * interval)
+    return tf.reduce_mean(weight * tf.sqrt(error**2 + 0.02) + 0.25 * interval)

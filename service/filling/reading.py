@@ -1,5 +1,6 @@
 """Anyone's table of station hours, as arrays for the fillers and as text to hand back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,10 +33,11 @@ class StationTable:
     """Each row's place in the hours, as time and station."""
 
 
-def read_station_table(path: Path, station_list: Path) -> StationTable:
+def read_station_table(path: Path, station_list: Path, wanted: Sequence[str] = POLLUTANTS) -> StationTable:
+    """The table must hold one of the `wanted` variables."""
     rows, text = read_table_and_text(path)
-    if "time" not in rows or not set(POLLUTANTS).intersection(rows):
-        raise DustcastError(f"{path} needs the columns station, time and at least one of {', '.join(POLLUTANTS)}.")
+    if "time" not in rows or not set(wanted).intersection(rows):
+        raise DustcastError(f"{path} needs the columns station, time and at least one of {', '.join(wanted)}.")
     stations, ids = pd.factorize(rows["station"], sort=True)
     times = _hour_numbers(path, rows, len(ids))
     hours = xr.Dataset(coords=_positions(station_list, ids))

@@ -52,7 +52,10 @@ def test_filling_again_changes_nothing_and_a_late_reading_changes_the_fill(fill)
 
 
 def test_a_flagged_reading_stays_and_fills_nothing(fill):
-    table = "station,time,pm25,pm25_flag\n001,2024-01-01T01:00,10,\n001,2024-01-01T02:00,,\n001,2024-01-01T03:00,999,spike\n"
+    table = (
+        "station,time,pm25,pm25_flag\n"
+        "001,2024-01-01T01:00,10,\n001,2024-01-01T02:00,,\n001,2024-01-01T03:00,999,spike\n"
+    )
     assert [line.split(",")[2] for line in fill(table).splitlines()[1:]] == ["10", "10", "999"]
 
 
