@@ -3,12 +3,18 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 REAL_DATA = Path(os.environ.get("DUSTCAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+# A child inherits its parent's peak memory, so the command is started from a small process.
+STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\n", status, time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 @dataclass(frozen=True)
@@ -22,15 +28,12 @@ class Timing:
 
 
 def timed(*command: object) -> Timing:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
-        output.seek(0), errors.seek(0)
-        if status:
-            raise SystemExit(f"{command} failed:\n{errors.read()}")
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read())
+    result = subprocess.run([sys.executable, "-S", "-c", STOPWATCH, *map(str, command)], capture_output=True, text=True)
+    *errors, figures = result.stderr.splitlines()
+    status, seconds, kilobytes = map(float, figures.split())
+    if status:
+        raise SystemExit("\n".join([f"{command} failed:", *errors]))
+    return Timing(seconds, kilobytes / 1024, result.stdout)
 
 
 def dustcast(home: Path, *arguments: object) -> Timing:

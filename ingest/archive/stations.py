@@ -17,14 +17,15 @@ UNKNOWN_NETWORK = "unknown"
 ALWAYS = to_seconds("1900-01-01")
 
 _CURRENT = """
-SELECT station, name, network, region, address, latitude, longitude, first_hour, last_hour, max(since) AS since
+SELECT station, name, network, region, address, latitude, longitude, first_hour, last_hour, region_stated,
+    max(since) AS since
 FROM stations LEFT JOIN placements USING (station) GROUP BY station ORDER BY station
 """
 
 
 def read_stations(db: Database) -> pd.DataFrame:
     """Every station as it stands today, with its first and last reading; what is unknown is missing."""
-    station, *columns, _ = np.array(db.execute(_CURRENT).fetchall(), dtype=object).reshape(-1, len(FACTS) + 4).T
+    station, *columns, _, _ = np.array(db.execute(_CURRENT).fetchall(), dtype=object).reshape(-1, len(FACTS) + 5).T
     texts = [pd.array(column, dtype="str") for column in columns[:4]]
     latitude, longitude, first, last = np.array(columns[4:], dtype=float)
     values = [*texts, latitude, longitude, from_seconds(first), from_seconds(last)]
@@ -47,7 +48,7 @@ def store_stations(db: Database, rows: pd.DataFrame, rank: Rank, geography: Geog
         new = _merged(old, row, rank, geography)
         changed = [fact for fact in FACTS if new[fact] != old.get(fact)]
         tally["corrected" if any(old.get(fact) for fact in changed) else "new" if changed else "unchanged"] += 1
-        if changed:
+        if changed or new["region_stated"] != old.get("region_stated"):
             _write(db, row["station"], old, new)
         if old.get("first_hour") is not None and any(old[fact] is None for fact in set(changed) - {"name", "address"}):
             gained += [old["first_hour"], old["last_hour"]]
@@ -73,23 +74,31 @@ def note_readings(db: Database, rows: pd.DataFrame) -> None:
 
 
 def _merged(old: dict[str, Any], row: dict[str, Any], rank: Rank, geography: Geography) -> dict[str, Any]:
+    """A region that the operator's own table states stands against the providers' lists."""
     given = {fact: row[fact] for fact in FACTS if pd.notna(row.get(fact)) and row[fact] != ""}
     known = {fact: old[fact] for fact in FACTS if old.get(fact) is not None}
-    if "region" not in given and (region := geography.region_of(given.get("address", ""))):
-        given["region"] = region
+    by_address, stated = geography.region_of(given.get("address", "")), bool(old.get("region_stated"))
+    if rank is Rank.TABLE and (by_address or "region" in given):
+        stated = given.setdefault("region", by_address) != by_address
+    elif stated:
+        given.pop("region", None)
+    elif by_address:
+        given.setdefault("region", by_address)
     default = {"network": "urban"} if rank is Rank.TABLE and "network" not in given else {}
     if given.get("network") == UNKNOWN_NETWORK:
         del given["network"]
-    return dict.fromkeys(FACTS) | default | (given | known if rank is Rank.PROVISIONAL else known | given)
+    facts = given | known if rank is Rank.PROVISIONAL else known | given
+    return dict.fromkeys(FACTS) | default | facts | {"region_stated": stated}
 
 
 def _write(db: Database, station: str, old: dict[str, Any], new: dict[str, Any]) -> None:
     """What was unknown applies to the station's whole past. What has changed applies after its last reading."""
     values = {**new, "station": station, "since": old.get("last_hour") if old.get("since") else None}
     db.execute(
-        "INSERT INTO stations (station, name, address, latitude, longitude) "
-        "VALUES (:station, :name, :address, :latitude, :longitude) "
-        "ON CONFLICT DO UPDATE SET name = :name, address = :address, latitude = :latitude, longitude = :longitude",
+        "INSERT INTO stations (station, name, address, latitude, longitude, region_stated) "
+        "VALUES (:station, :name, :address, :latitude, :longitude, :region_stated) ON CONFLICT DO UPDATE "
+        "SET name = :name, address = :address, latitude = :latitude, longitude = :longitude, "
+        "region_stated = :region_stated",
         values,
     )
     db.execute(

@@ -5,6 +5,7 @@ CREATE TABLE stations (
     address TEXT,
     latitude REAL,
     longitude REAL,
+    region_stated INTEGER NOT NULL DEFAULT 0,
     first_hour INTEGER,
     last_hour INTEGER
 ) WITHOUT ROWID;

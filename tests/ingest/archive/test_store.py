@@ -103,6 +103,14 @@ def test_a_mention_beside_observations_only_adds_what_is_unknown(db):
     assert read_stations(db).loc["1", ["name", "region", "network"]].tolist() == ["new name", "daegu", "urban"]
 
 
+def test_a_region_that_the_operator_states_outlasts_the_providers_list(db):
+    put(db, "stations", station=["1"], address="강원 태백시", region="gangwon-east")
+    put(db, "stations", Rank.CONFIRMED, station=["1"], address="강원특별자치도 태백시")
+    assert read_stations(db).loc["1", "region"] == "gangwon-east"
+    put(db, "stations", station=["1"], address="강원 태백시")
+    assert read_stations(db).loc["1", "region"] == "gangwon-west"
+
+
 def test_the_parts_of_a_run_merge(db):
     run = {"model": "cmaq", "region": "seoul", "available": NOON}
     put(db, "nwp", **run, time=[NOON + WINDOW, NOON + 2 * WINDOW], pm25=[30.0, 40.0], start=NOON - WINDOW)
