@@ -84,7 +84,12 @@ def evaluate(
             rows = rank_covariates(samples, trials, progress=progress)
         else:
             rows = score_methods(samples, trials, per_day=per_day, output=output, progress=progress)
-    report(rows, form)
+    if form is Format.table and len(daily := rows.filter(regex="^daily_").columns):
+        # Side by side they are too wide for a terminal.
+        report(rows.drop(columns=daily), form, title="Pooled")
+        report(rows[["scheme", "method", *daily]], form, title="Mean of each day's scores")
+    else:
+        report(rows, form)
 
 
 @app.command()

@@ -37,7 +37,7 @@ def draw_map(
     estimator = method_named(method)
     period = period or _latest(settings, variable, now())
     if not period:
-        raise DustcastError(f"The archive's last day has too little {variable} to map; name a period with --at.")
+        raise DustcastError(f"The archive's last day has too little {variable} to map; import some or use --at.")
     sheet = gather(settings, variable, period, region=region, box=box)
     if method in WITHOUT_COVARIATES:
         sheet = sheet.stations_only()
