@@ -21,8 +21,10 @@ class Running:
         known = ~np.isnan(series)
         self._sums = np.zeros((len(series), series.shape[1] + 1))
         self._counts = np.zeros(self._sums.shape, np.int32)
-        np.cumsum(np.where(known, series, 0), axis=1, dtype=float, out=self._sums[:, 1:])
-        np.cumsum(known, axis=1, dtype=np.int32, out=self._counts[:, 1:])
+        np.copyto(self._sums[:, 1:], series, where=known)
+        self._counts[:, 1:] = known
+        for totals in (self._sums, self._counts):
+            np.add.accumulate(totals, axis=1, dtype=totals.dtype, out=totals)
 
     def total(self, stations: NDArray, first: NDArray, last: NDArray) -> tuple[NDArray, NDArray]:
         """Sum and count from hour `first` to hour `last`, both included."""

@@ -51,11 +51,11 @@ class Scene:
     def cases(self, gaps: NDArray[np.bool_]) -> Iterator["Cases"]:
         """The gaps of a (station, time) mask, in its order."""
         wanting = np.flatnonzero(gaps.any(axis=1))
+        first_week = max(self.lead_in + int(gaps.any(axis=0).argmax()) - MEMORY, 0) // WEEK
         for stations in np.array_split(wanting, min(len(wanting), len(wanting) * gaps.shape[1] // GROUP_CELLS + 1)):
             companion = self._companion(stations)
-            fit = regress(
-                self.guess, self._extras(stations, companion), self.closeness, stations, past_only=self.past_only
-            )
+            extras = self._extras(stations, companion)
+            fit = regress(self.guess, extras, self.closeness, stations, past_only=self.past_only, first_week=first_week)
             yield Cases(self, stations, gaps[stations], fit, companion)
 
     def _roots(self, name: str) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """What every filler shares: which gaps may be filled, and the form of the answer."""
 
 from abc import ABC, abstractmethod
+from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ CONTEXT_HOURS = CONTEXT // HOUR
 REACH_KM = 100.0
 # The 80 % interval of a fill reaches this many standard deviations either way.
 Z_80 = 1.2816
+POLLUTANTS_AT_ONCE = 2
 
 
 class Filler(ABC):
@@ -33,8 +35,8 @@ class Filler(ABC):
         used = source_stations(hours)
         sources = hours if len(used) == hours.sizes["station"] else hours.isel(station=used)
         first = 0 if since is None else int(hours.indexes["time"].searchsorted(since, side="right"))
-        fills = xr.Dataset(coords=hours.coords)
-        for name in pollutants_of(hours):
+
+        def fill_one(name: str) -> NDArray[np.float32]:
             gaps = open_gaps(by_station(sources, name), past_only=past_only)
             gaps[:, :first] = False
             cells = np.full((2, hours.sizes["time"], hours.sizes["station"]), np.nan, np.float32)
@@ -42,7 +44,12 @@ class Filler(ABC):
                 stations, times = np.nonzero(gaps)
                 value, spread = self.estimate(sources, name, gaps, past_only=past_only)
                 cells[:, times, used[stations]] = np.maximum(value, 0), np.where(np.isnan(value), np.nan, spread)
-            fills[name], fills[f"{name}_sd"] = (("time", "station"), cells[0]), (("time", "station"), cells[1])
+            return cells
+
+        fills, names = xr.Dataset(coords=hours.coords), pollutants_of(hours)
+        with ThreadPoolExecutor(POLLUTANTS_AT_ONCE) as pool:
+            for name, (value, spread) in zip(names, pool.map(fill_one, names), strict=True):
+                fills[name], fills[f"{name}_sd"] = (("time", "station"), value), (("time", "station"), spread)
         return fills
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from forecasters.filling.bridging import bridge_levels, close_gaps
-from forecasters.filling.filler import REACH_KM, station_distances
+from forecasters.filling.filler import REACH_KM, hours_since, hours_until, station_distances
 from forecasters.spatial.idw import idw_weights, weighted_mean
 
 # Stations a street apart differ by more than their distance suggests.
@@ -40,8 +40,15 @@ def first_guess(roots: NDArray, closeness: NDArray, stations: NDArray | slice, *
     around = np.ascontiguousarray(weighted_mean(roots.T, closeness[stations]).T)
     known, silent = ~np.isnan(own), np.isnan(around)
     for series in (around, own):
-        lacking = np.flatnonzero(np.isnan(around).any(axis=1))
-        bridged = bridge_levels(series[lacking], memory=MEMORY, past_only=past_only)
-        around[lacking] = np.where(np.isnan(around[lacking]), bridged, around[lacking])
+        _close_silences(around, series, past_only)
     values = close_gaps(own, around, memory=MEMORY, fleeting_hours=5, past_only=past_only)
     return Guess(known, known | ~silent, values, around)
+
+
+def _close_silences(around: NDArray, series: NDArray, past_only: bool) -> None:
+    """Put the series, bridged in time, where `around` lacks a value. Only the hours near a silence take part."""
+    silent = np.isnan(around)
+    anywhere = silent.any(axis=0)
+    block = np.ix_(silent.any(axis=1), np.minimum(hours_since(anywhere), hours_until(anywhere)) <= MEMORY)
+    bridged = bridge_levels(series[block], memory=MEMORY, past_only=past_only)
+    around[block] = np.where(silent[block], bridged, around[block])

@@ -37,8 +37,10 @@ class Fit:
     """The neighbours' weights at the same hour."""
 
 
-def regress(guess: Guess, extras: NDArray, closeness: NDArray, stations: NDArray, *, past_only: bool) -> Fit:
-    """Fit these stations over whole weeks. `extras` are further predictors as (station, predictor, time)."""
+def regress(
+    guess: Guess, extras: NDArray, closeness: NDArray, stations: NDArray, *, past_only: bool, first_week: int = 0
+) -> Fit:
+    """Fit these stations from `first_week` on. `extras` are further predictors as (station, predictor, time)."""
     weeks = guess.known.shape[1] // WEEK
     recall = _recall(weeks, past_only)
     active = guess.known.reshape(-1, weeks, WEEK).any(axis=2) @ recall.T > 0
@@ -46,7 +48,7 @@ def regress(guess: Guess, extras: NDArray, closeness: NDArray, stations: NDArray
     expected = guess.around[stations]
     fit = Fit(expected, np.zeros_like(expected), places, np.zeros(places.shape, np.float32))
     for row, station in enumerate(stations):
-        for near, first, last in _neighbourhoods(closeness[station], active):
+        for near, first, last in _neighbourhoods(closeness[station], active, first_week):
             used = np.flatnonzero(recall[first:last].any(axis=0))
             start, end = min(used[0], first), max(used[-1] + 1, last)
             hours = slice(start * WEEK, end * WEEK)
@@ -71,12 +73,14 @@ def _recall(weeks: int, past_only: bool) -> NDArray[np.float32]:
     return (np.exp(-abs(ago) / FADING_WEEKS) * within).astype(np.float32)
 
 
-def _neighbourhoods(closeness: NDArray, active: NDArray[np.bool_]) -> list[tuple[NDArray, int, int]]:
+def _neighbourhoods(closeness: NDArray, active: NDArray[np.bool_], first_week: int) -> list[tuple[NDArray, int, int]]:
     """The nearest working stations, and the weeks `[first, last)` for which they stay so."""
     ranked = np.argsort(-closeness, kind="stable")[: np.count_nonzero(closeness)]
-    chosen = active[ranked] & (active[ranked].cumsum(axis=0) <= NEIGHBOURS)
-    changes = [0, *(np.flatnonzero((chosen[:, 1:] != chosen[:, :-1]).any(axis=0)) + 1), active.shape[1]]
-    return [(ranked[chosen[:, first]], first, last) for first, last in pairwise(changes) if chosen[:, first].any()]
+    chosen = active[ranked, first_week:]
+    chosen &= chosen.cumsum(axis=0) <= NEIGHBOURS
+    changes = [0, *(np.flatnonzero((chosen[:, 1:] != chosen[:, :-1]).any(axis=0)) + 1), chosen.shape[1]]
+    spells = [(ranked[chosen[:, first]], first_week + first, first_week + last) for first, last in pairwise(changes)]
+    return [spell for spell in spells if len(spell[0])]
 
 
 def _predictors(
@@ -88,7 +92,8 @@ def _predictors(
     """
     now = guess.values[near, hours]
     base = share @ now
-    nearest = np.pad(guess.values[near[:LAGGED_NEIGHBOURS]], ((0, 0), (2, 2)), constant_values=np.nan)
+    nearest = np.full((len(near[:LAGGED_NEIGHBOURS]), guess.values.shape[1] + 4), np.nan, np.float32)
+    nearest[:, 2:-2] = guess.values[near[:LAGGED_NEIGHBOURS]]
     lags = (-1, -2) if past_only else (-1, -2, 1, 2)
     changes = [nearest[:, 2 + lag :][:, hours] - now[:LAGGED_NEIGHBOURS] for lag in lags]
     rows = np.vstack([np.ones_like(base), now - base, base, *changes, extras[:, hours]])
@@ -102,12 +107,13 @@ def _weekly(rows: NDArray) -> NDArray:
 
 def _ridge(rows: NDArray, target: NDArray, trust: NDArray, recall: NDArray) -> NDArray:
     """Each week's slopes, which shrink to zero, and so to plain weighting by distance, when readings are few."""
-    series = _weekly(np.vstack([rows, np.where(trust > 0, target, 0)]))
-    series = series[..., 1:] - WHITENING * series[..., :-1]
-    trust = trust.reshape(-1, WEEK)
-    trust = trust[:, 1:] * (trust[:, :-1] > 0) * _moderation(series)
-    series *= np.sqrt(trust)[:, None]
-    size = len(rows)
+    series = np.vstack([rows, np.where(trust > 0, target, 0)])
+    series.ravel()[1:] -= WHITENING * series.ravel()[:-1]
+    trust = (trust * np.roll(trust > 0, 1)).reshape(-1, WEEK) * _moderation(_weekly(series))
+    # A week stands on its own hours, so its first one, which has none before it, is left out.
+    trust[:, 0] = 0
+    series *= np.sqrt(trust).ravel()
+    series, size = _weekly(series), len(rows)
     moments = recall @ (series @ series.transpose(0, 2, 1)).reshape(len(series), -1)
     moments = moments.reshape(-1, size + 1, size + 1).astype(float)
     hours = (recall > 0) @ trust.sum(axis=1) + 1
@@ -121,5 +127,5 @@ def _ridge(rows: NDArray, target: NDArray, trust: NDArray, recall: NDArray) -> N
 def _moderation(series: NDArray) -> NDArray:
     """Less than one for the hours in which the station or its nearest neighbours stray far more than in most."""
     straying = series[:, -1] ** 2 + np.square(series[:, 1 : 1 + LAGGED_NEIGHBOURS]).mean(axis=1)
-    most = MOST_INFLUENCE * np.median(straying, axis=1, keepdims=True) + 1e-12
+    most = MOST_INFLUENCE * np.sort(straying[:, 1:], axis=1)[:, WEEK // 2 - 1, None] + 1e-12
     return most / np.maximum(straying, most)

@@ -39,7 +39,7 @@ def fill(
     from service.filling.tables import evaluate_table, fill_table
     from service.tables import write_csv
 
-    methods = list(dict.fromkeys(map(str, method or (Method if evaluate else ["default"]))))
+    methods = list(dict.fromkeys(map(str, method or (Method if evaluate else [Method("default")]))))
     if evaluate:
         with progress_bar("Methods") as progress:
             scores = evaluate_table(table, stations, methods, past_only=past_only, progress=progress)
