@@ -7,6 +7,8 @@ DEFAULTS = {
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_WAIT_POLICY": "PASSIVE",
     "TF_CPP_MIN_LOG_LEVEL": "3",
+    # Compiled training does not use oneDNN, which announces itself at any log level.
+    "TF_ENABLE_ONEDNN_OPTS": "0",
 }
 
 

@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from forecasters.regional.situation import CHEMISTRY_MODEL, PM25, Feature
+from forecasters.regional.situation import CONCENTRATIONS, PM25, Feature
 
 # An input is not believed when it lies outside its training range by this share of that range.
 FAR_OUTSIDE = 0.6
 SAMPLE = 20_000
+# A range narrower than this is no range.
+CONSTANT = 1e-6
 # What is left of a fading feature at the longest leads.
 LASTING_SHARE = 0.1
 
@@ -31,6 +33,7 @@ class Column:
 
     low: float
     high: float
+    gain: float
 
     @classmethod
     def of(cls, feature: Feature, *, standardise: bool) -> Self:
@@ -38,14 +41,15 @@ class Column:
         values = values[np.random.default_rng(0).integers(len(values), size=SAMPLE)] if len(values) > SAMPLE else values
         low, high = np.quantile(values, [0.001, 0.999]).tolist()
         mean = float(values.mean())
-        if high - low < 1e-6:
+        if high - low < CONSTANT:
             centre, scale = 0.0, max(abs(high), 1.0)
         elif standardise:
             centre, scale = mean, float(values.clip(low, high).std())
         else:
             centre, scale = max(low, 0.0), high - low
         absent = 0.0 if standardise else (mean - centre) / scale
-        return cls(feature.name, list(feature.needs), feature.group, centre, scale, absent, low, high)
+        gain = feature.gain if standardise and high - low >= CONSTANT else 1
+        return cls(feature.name, list(feature.needs), feature.group, centre, scale, absent, low, high, gain)
 
     @property
     def margin(self) -> float:
@@ -53,14 +57,14 @@ class Column:
 
     def far_outside(self, values: NDArray) -> NDArray[np.bool_]:
         """Measured PM2.5 has passed quality control and is always believed, as records must be."""
-        if self.group == PM25 or self.margin < 1e-6:
+        if self.group == PM25 or self.margin < CONSTANT:
             return np.zeros(values.shape, dtype=bool)
         return (values < self.low - self.margin) | (values > self.high + self.margin)
 
     def scaled(self, values: NDArray) -> NDArray:
         """Only concentrations may lead the networks past what they have seen."""
-        margin = self.margin if self.group in (PM25, CHEMISTRY_MODEL) else 0
-        return (np.clip(values, self.low - margin, self.high + margin) - self.centre) / self.scale
+        margin = self.margin if self.group in CONCENTRATIONS else 0
+        return (np.clip(values, self.low - margin, self.high + margin) - self.centre) * (self.gain / self.scale)
 
 
 @dataclass(frozen=True)

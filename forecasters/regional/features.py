@@ -27,13 +27,15 @@ from ingest.vocabulary.windows import HOUR, cutoff, to_korean, to_seconds
 NEIGHBOUR_KM = 80
 # In leads. Air that is upwind today arrives tomorrow or the day after.
 MEMORY, UPWIND_MEMORY = 3, 12
+# The gain of features that change so slowly that a few years hold only a few examples.
+SLOW = 0.3
 
 
 def default_features(known: Situation) -> Iterator[Feature]:
     """Each input comes with a marker of its presence, so that a missing one is not taken for an average one."""
     marked = set()
     for feature in _unmarked(known):
-        fades = feature.needs and feature.values.shape[-1] == 1
+        fades = feature.needs and feature.values.shape[-1] == 1 and not feature.memory
         yield replace(feature, memory=UPWIND_MEMORY if feature.group == UPWIND else MEMORY) if fades else feature
         if len(feature.needs) == 1 and feature.needs not in marked:
             marked.add(feature.needs)
@@ -75,8 +77,8 @@ def paper_features(known: Situation) -> Iterator[Feature]:
 def _calendar(known: Situation) -> Iterator[Feature]:
     target = to_korean(known.ends - HOUR)
     season = known.by_target(target.day_of_year) * (2 * np.pi / 365.25)
-    yield Feature("season sine", np.sin(season))
-    yield Feature("season cosine", np.cos(season))
+    yield Feature("season sine", np.sin(season), gain=SLOW)
+    yield Feature("season cosine", np.cos(season), gain=SLOW)
     # Emissions fall over the years. Past its training range a feature stays at the edge, so no trend is extended.
     yield Feature("year", (to_seconds(known.issues) / (365.25 * 86400))[:, None, None])
     yield Feature("weekend", marker(known.by_target(target.day_of_week >= 5)))
@@ -91,17 +93,21 @@ def _calendar(known: Situation) -> Iterator[Feature]:
 def _recent_pm25(known: Situation) -> Iterator[Feature]:
     pm25, level = known.pm25, known.level
     last = pm25.mean(1)
-    yield Feature("pm25", last - level, ("pm25",), PM25)
-    yield Feature("pm25 trend", last - pm25.mean(1, 1), ("pm25",), PM25)
+    hours = Series.of(known.history.hours.get("pm25"), known.regions, cutoff(known.issues), HOUR).mapped(logged)
+    newest = [
+        Feature("pm25", last - level, ("pm25",), PM25),
+        Feature("pm25 trend", last - pm25.mean(1, 1), ("pm25",), PM25),
+        Feature("latest hours", hours.mean(2) - level, ("latest hours",), PM25),
+        Feature("latest hours' trend", hours.mean(1) - hours.mean(6, 2), ("latest hours",), PM25),
+    ]
+    yield from newest
+    # The first leads follow these far more closely than later ones do.
+    yield from (replace(feature, name=f"{feature.name}, early leads", memory=1, gain=4) for feature in newest)
+    yield Feature("latest hour's change", hours.mean(1) - hours.mean(1, 1), ("latest hours",), PM25)
     yield Feature("pm25 last day", pm25.mean(4) - level, ("pm25",), PM25)
     yield Feature("pm25 day before", pm25.mean(4, 4) - level, ("pm25",), PM25)
     yield Feature("pm25 last week", pm25.mean(28) - level)
-    yield Feature("pm25 level", level)
-    hours = Series.of(known.history.hours.get("pm25"), known.regions, cutoff(known.issues), HOUR).mapped(logged)
-    latest, needs = hours.mean(1), ("latest hours",)
-    yield Feature("latest hours", hours.mean(2) - level, needs, PM25)
-    yield Feature("latest hour's trend", latest - hours.mean(1, 1), needs, PM25)
-    yield Feature("latest hours' trend", latest - hours.mean(6, 2), needs, PM25)
+    yield Feature("pm25 level", level, gain=SLOW)
 
 
 def _neighbours(known: Situation) -> Iterator[Feature]:

@@ -79,6 +79,6 @@ RECIPES = {
     "paper-wide-area": _PAPER,
     "paper-regional": replace(_PAPER, pooled=False),
     "paper-regression": replace(
-        _PAPER, pooled=False, head="value", hidden=(20, 10, 5, 3), activation="sigmoid", epochs=10_000, patience=300
+        _PAPER, pooled=False, head="value", hidden=(20, 10, 5, 3), activation="sigmoid", epochs=7000, patience=200
     ),
 }

@@ -17,6 +17,8 @@ from ingest.vocabulary.variables import FORECAST_WEATHER
 
 # Heights of pressure levels repeat what pressure and temperature say, and models disagree on their datum.
 FIELDS = tuple(variable for variable in FORECAST_WEATHER if not variable.startswith("height"))
+# As they stand these tell the season, so they are only checked; the networks get their changes and anomalies.
+SEASONAL = ("temperature", "temperature_850", "temperature_925", "dew_point", "pressure")
 # The windows on either side of a target that features read.
 BEFORE, AFTER = 4, 2
 
@@ -69,7 +71,8 @@ def weather_features(known: Situation, model: str) -> Iterator[Feature]:
     for label, values in {"": marker(covered), **_about_runs(known, model)}.items():
         yield Feature(name + label, values, (name,), WEATHER_MODEL)
     for label, values, variables in chain(_fields(runs, courses), _winds(courses)):
-        yield Feature(f"{model} {label}", values, (*(f"{model} {each}" for each in variables), name), WEATHER_MODEL)
+        needs = (*(f"{model} {variable}" for variable in variables), name)
+        yield Feature(f"{model} {label}", values, needs, WEATHER_MODEL, gain=float(label not in SEASONAL))
 
 
 def _fields(runs: Runs, courses: dict[str, "_Course"]) -> Iterator[tuple[str, NDArray, list[str]]]:

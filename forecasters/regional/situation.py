@@ -16,6 +16,7 @@ from ingest.vocabulary.windows import WINDOW, lead_end
 PM25, POLLUTION, NEIGHBOURS, UPWIND = "recent PM2.5", "other pollutants", "neighbouring regions", "upwind stations"
 OBSERVED_WEATHER, WEATHER_MODEL, CHEMISTRY_MODEL = "observed weather", "weather model", "chemistry model"
 GROUPS = (PM25, POLLUTION, NEIGHBOURS, UPWIND, OBSERVED_WEATHER, WEATHER_MODEL, CHEMISTRY_MODEL)
+CONCENTRATIONS = (PM25, CHEMISTRY_MODEL)
 
 # Added to a skewed variable before its logarithm is taken, which would otherwise magnify the noise near zero.
 FLOORS = {"pm25": LOG_OFFSET, "pm10": 8, "o3": 0.005, "no2": 0.003, "co": 0.05, "so2": 0.001}
@@ -35,6 +36,9 @@ class Feature:
 
     memory: float | None = None
     """The leads over which it fades. Without fading, networks use today's state to recognise a day of training."""
+
+    gain: float = 1
+    """Its standard deviation as the networks get it. The smaller, the more evidence they need to lean on it."""
 
 
 @dataclass(frozen=True)

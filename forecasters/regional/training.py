@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from forecasters.holdout import held_out
 from forecasters.regional import selection
@@ -20,11 +19,10 @@ from forecasters.regional.recipes import RECIPES, Recipe
 from forecasters.regional.runs import REACH
 from forecasters.regional.situation import Situation, Sources
 from forecasters.regional.withholding import outage_masks
-from ingest.vocabulary.errors import DustcastError
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.windows import DAY, ISSUE_HOURS, format_time, issues_between, to_korean
 
-# Older data costs time and describes other emissions.
+# How much history is worth loading: older data costs time and describes other emissions.
 TRAINING_SPAN = 6 * 365 * DAY
 # The days of a model's new behaviour that the networks need in order to have caught up with it.
 CATCH_UP = 30 * DAY
@@ -49,14 +47,12 @@ def train(
     sources = _sources(history, geography, windows, weather_models, chemistry_models, changed or {})
     regions, random = list(sources.regions), np.random.default_rng(seed)
     measured = history.measured.transpose("time", "region").to_pandas()[regions].dropna(how="all")
-    first, last = max(measured.index[0], measured.index[-1] - TRAINING_SPAN), measured.index[-1]
+    first, last = measured.index[[0, -1]]
     known = Situation(history, _issues(first, last, method, len(regions) * windows, random), sources)
     targets = measured.reindex(known.ends).to_numpy(np.float32).reshape(-1, windows, len(regions)).swapaxes(1, 2)
     has_target = np.isfinite(targets) & np.isfinite(known.level)
     rows = has_target & ~known.by_target(held_out(known.ends))
     units = [geography.regions[region].area if method.pooled else region for region in regions]
-    networks = network_numbers(known, units)
-    counts = _rows_of_each(networks, rows, units)
 
     chosen = selection.select(FEATURES[method.features](known), known, has_target.any(axis=-1))
     columns = [Column.of(feature, standardise=method.features == "default") for feature in chosen.features]
@@ -81,7 +77,7 @@ def train(
     )
     # A region that no longer gets an input still teaches the others with what it had.
     inputs = encode(chosen.features, columns, {name: [True] for name in chosen.expected}, rows).inputs
-    examples = examples_of(known, rows, inputs, targets, networks)
+    examples = examples_of(known, rows, inputs, targets, network_numbers(known, units))
     del chosen, known
 
     from forecasters.regional.fitting import fit
@@ -89,7 +85,7 @@ def train(
     masks = outage_masks(columns, sources, random) if method.withholds else np.ones((1, len(columns)), np.float32)
     weights, passes = fit(examples, method, masks, random, progress)
     calibration = calibrate(method, weights, examples, rows, random)
-    return Forecaster(design, {**weights, **calibration, "rows": counts, "epochs": passes})
+    return Forecaster(design, {**weights, **calibration, "rows": np.bincount(examples.network), "epochs": passes})
 
 
 def _sources(
@@ -121,14 +117,6 @@ def _issues(
         return issues
     rank = random.random(len(issues)) * (issues < last - 182 * DAY)
     return issues[np.sort(np.argsort(rank, kind="stable")[: recipe.most_rows // rows_each])]
-
-
-def _rows_of_each(networks: NDArray, rows: NDArray[np.bool_], units: list[str]) -> NDArray:
-    counts = np.bincount(networks[rows], minlength=len(set(units)) * len(ISSUE_HOURS) * rows.shape[2])
-    if not counts.all():
-        unit = list(dict.fromkeys(units))[counts.reshape(len(set(units)), -1).min(axis=1).argmin()]
-        raise DustcastError(f"{unit} has no PM2.5 for one of the day's four windows; import all its hours or none.")
-    return counts
 
 
 def _usual_ages(known: Situation) -> dict[str, list[float]]:

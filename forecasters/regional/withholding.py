@@ -5,7 +5,16 @@ from numpy.typing import NDArray
 
 from forecasters.regional.encoding import Column
 from forecasters.regional.run_features import chemistry_input, weather_input
-from forecasters.regional.situation import CHEMISTRY_MODEL, GROUPS, NEIGHBOURS, PM25, POLLUTION, WEATHER_MODEL, Sources
+from forecasters.regional.situation import (
+    CHEMISTRY_MODEL,
+    CONCENTRATIONS,
+    GROUPS,
+    NEIGHBOURS,
+    PM25,
+    POLLUTION,
+    WEATHER_MODEL,
+    Sources,
+)
 
 OUTAGES = 4096
 # How often each is hidden: one input, a group, and the groups that arrive through one feed.
@@ -16,7 +25,8 @@ FEEDS = {
 }
 # A model further down the operator's list is hidden more, so that the networks lean on the first.
 LATER_MODEL = 0.4
-# Years of data hold few independent days. Blurring every input keeps the networks from learning them by heart.
+# Years of data hold few independent days. Blurring keeps the networks from learning them by heart.
+# Concentrations stay sharp, or the networks would learn to doubt the highest.
 NOISE = 0.35
 
 
@@ -31,4 +41,7 @@ def outage_masks(columns: list[Column], sources: Sources, random: np.random.Gene
         out.update({group: out[group] | down for group in groups})
     out[""] = np.zeros(OUTAGES, dtype=bool)
     hidden = [np.any([out[name] for name in (column.group, *column.needs)], axis=0) for column in columns]
-    return (~np.transpose(hidden) * random.normal(1, NOISE, (OUTAGES, len(columns)))).astype(np.float32)
+    blur = random.normal(
+        1, [NOISE * (column.group not in CONCENTRATIONS) for column in columns], (OUTAGES, len(columns))
+    )
+    return (~np.transpose(hidden) * blur).astype(np.float32)
