@@ -86,7 +86,7 @@ def damaged(settings: Settings) -> None:
 
 
 def shifted(settings: Settings) -> None:
-    print(f"{MODEL} PM2.5 times {SHIFT} from {SHIFTED_ON}, declared; Seoul's 09 h issues of March to December")
+    print(f"{MODEL} PM2.5 times {SHIFT} from {SHIFTED_ON}, declared; Seoul's 09 h issues of July to December")
     retrain(settings, "2018-12-31")
     print(f"  {'without the shift':30}{later_skill(settings)}")
     with open_archive(settings.archive_path) as archive:
@@ -94,13 +94,13 @@ def shifted(settings: Settings) -> None:
         store(archive, [Batch("nwp", runs.assign(pm25=SHIFT * runs.pm25))], settings.geography)
     change_model(settings, MODEL, SHIFTED_ON, "a shifted bias")
     print(f"  {'not retrained':30}{later_skill(settings)}")
-    for until in ("2019-01-14", "2019-02-28"):
+    for until in ("2019-01-14", "2019-02-28", "2019-04-30", "2019-06-30"):
         verdict = retrain(settings, until)
         print(f"  until {until:24}{later_skill(settings)}; {verdict}", flush=True)
 
 
 def later_skill(settings: Settings) -> str:
-    start, end, limits = day_span("2019-03-01")[0], day_span("2019-12-28")[1], settings.geography.limits["pm25"]
+    start, end, limits = day_span("2019-07-01")[0], day_span("2019-12-28")[1], settings.geography.limits["pm25"]
     history, issues = load_history(settings, start - LOOKBACK, end + 3 * DAY), issues_between(start, end)
     made = live_forecasts(settings, history, issues[to_korean(issues).hour == 9], [])
     assert made
