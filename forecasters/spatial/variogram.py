@@ -18,15 +18,15 @@ class Variogram:
     sill: float
     range_km: float
 
-    def covariance(self, distances: NDArray) -> NDArray:
-        """Between two different monitors, which do not share the nugget even at one site."""
-        decay = distances * (-3 / self.range_km)
-        return np.multiply(np.exp(decay, out=decay), self.sill, out=decay)
+    @property
+    def rate(self) -> float:
+        """Of the covariance's decay, for each km."""
+        return 3 / self.range_km
 
     def among(self, distances: NDArray) -> NDArray:
-        """The covariance matrix of stations, which stays invertible when some coincide."""
+        """The covariance matrix of stations. Coincident ones do not share the nugget, so it stays invertible."""
         shares_site = (distances < 1e-3).sum(axis=1) > 1
-        covariances = self.covariance(distances)
+        covariances = self.sill * np.exp(-self.rate * distances)
         np.fill_diagonal(covariances, self.sill + np.maximum(self.nugget, shares_site * 1e-6 * self.sill))
         return covariances
 

@@ -43,5 +43,5 @@ def plain_scale(values: NDArray, palette: str, steps: int) -> Scale:
     """Round steps over the range of the values."""
     low, high = np.nanpercentile(values, [0.1, 99.9])
     edges = np.asarray(MaxNLocator(steps, steps=[1, 2, 5, 10]).tick_values(low, max(high, low * 1.2, 1e-4)))
-    colours = ListedColormap(colormaps[palette](np.linspace(0.15, 0.9, len(edges) - 1)))
+    colours = ListedColormap(colormaps[palette](np.linspace(0.22, 0.9, len(edges) - 1)))
     return Scale(colours, BoundaryNorm(edges, colours.N, clip=True), {edge: f"{edge:.4g}" for edge in edges})
