@@ -1,0 +1,85 @@
+"""Every command and job on a simulated home of a chosen size, each as a whole process."""
+
+import argparse
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.process import dustcast, timed
+from ingest.vocabulary.windows import DAY, format_time, latest_issue, now, to_korean
+
+SIZES = {"small": (57, 400), "national": (672, 1826), "tenfold": (3360, 3652)}
+JOB = """
+import pkgutil, sys
+from pathlib import Path
+from service.environment import tame_libraries
+tame_libraries()
+from ingest.vocabulary.windows import now
+from service.settings import load_settings
+pkgutil.resolve_name(sys.argv[2])(load_settings(Path(sys.argv[1])), now())
+"""
+
+
+def commands(folder: Path) -> dict[str, list]:
+    issue = format_time(latest_issue(now()))
+    week, year, yesterday = (f"{to_korean(now() - days * DAY):%Y-%m-%d}" for days in (7, 182, 1))
+    hindcast, hours = folder / "hindcast.csv", folder / "week.csv"
+    return {
+        "train": ["train"],
+        "forecast": ["forecast"],
+        "forecast --explain": ["forecast", "--explain", "seoul"],
+        "audit": ["audit", "--at", issue],
+        "issues": ["issues"],
+        "verify": ["verify"],
+        "hindcast, half a year": [
+            *("hindcast", "--train-until", f"{to_korean(now() - 183 * DAY):%Y-%m-%d}"),
+            *("--from", year, "--to", yesterday, "--output", hindcast),
+        ],
+        "verify, that hindcast": ["verify", hindcast],
+        "train --kind filler": ["train", "--kind", "filler"],
+        "export observations, a week": ["export", "observations", "--from", week, "--output", hours],
+        "the same, --filled": ["export", "observations", "--from", week, "--filled", "--output", folder / "filled.csv"],
+        "import, that week again": ["import", hours],
+        "export regional, all": ["export", "regional", "--output", folder / "regional.csv"],
+        "export nwp, all": ["export", "nwp", "--output", folder / "nwp.csv"],
+        "map draw, an hour": ["map", "draw", "pm25", "--output", folder / "map"],
+        "registry list": ["registry", "list"],
+        "registry verify": ["registry", "verify"],
+        "status": ["status"],
+        "doctor": ["doctor"],
+        "backup": ["backup", folder / "backup.zip"],
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("size", choices=SIZES)
+    parser.add_argument("--seed", type=int, default=11)
+    parser.add_argument("--home", type=Path, help="keep the simulated home here, or use the one that is there")
+    parser.add_argument("--only", nargs="+", default=[""], help="words that start the rows to time")
+    options = parser.parse_args()
+    stations, days = SIZES[options.size]
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        home = options.home or folder / "home"
+        size = ["--stations", stations, "--days", days, "--seed", options.seed]
+        print(f"{'demo --once':30}{dustcast(home, 'demo', '--once', *size)}", flush=True)
+        print(f"{'archive on disk':30}{(home / 'archive.sqlite').stat().st_size / 1e6:17.0f} MB")
+        for name, arguments in commands(folder).items():
+            if name.startswith(tuple(options.only)):
+                print(f"{name:30}{dustcast(home, *arguments)}", flush=True)
+        if (folder / "backup.zip").exists():
+            print(f"{'restore':30}{dustcast(folder / 'restored', 'restore', folder / 'backup.zip')}", flush=True)
+        for name, job in JOBS.items():
+            if name.startswith(tuple(options.only)):
+                print(f"{name:30}{timed(sys.executable, '-c', JOB, home, job)}", flush=True)
+
+
+JOBS = {
+    "job: verify": "service.jobs.verify:verify_issues",
+    "job: maps": "service.jobs.maps:draw_latest",
+    "job: retention": "service.jobs.retention:discard_old",
+}
+
+if __name__ == "__main__":
+    main()
