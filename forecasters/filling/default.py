@@ -12,7 +12,7 @@ from forecasters.filling.cases import Cases, Scene
 from forecasters.filling.features import features
 from forecasters.filling.filler import Z_80, Filler, by_station, pollutants_of, source_stations, station_distances
 from forecasters.filling.hiding import practice_gaps, without
-from forecasters.filling.network import Examples, Weights, fit_network, outputs
+from forecasters.filling.network import Examples, Weights, fit_network, joined, outputs
 from ingest.vocabulary.errors import DustcastError
 
 FORMAT = 1
@@ -21,6 +21,8 @@ MODES = {True: "past_only", False: "retrospective"}
 FEWEST_READINGS = 10_000
 EXAMPLES_PER_READING = 4
 MOST_EXAMPLES = 600_000
+# Readings too many for one retrospective network train this many, which are averaged. A cycle has no time for that.
+MOST_MEMBERS = 2
 # Training sees a large network in patches, so that its cost is bounded.
 PATCH_STATIONS = 40
 PATCH_HOURS = 40 * 168
@@ -57,7 +59,7 @@ class DefaultFiller(Filler):
 
 
 def _concentrations(cases: Cases, network: Weights | None) -> NDArray:
-    correction, factor = outputs(np, network, features(cases)) if network else (0, 1)
+    correction, factor = np.mean(outputs(np, network, features(cases)), axis=1) if network else (0, 1)
     root, reach = np.maximum(cases.root + correction * cases.unit, 0), factor * cases.spread()
     return np.stack([root**2, reach * np.maximum(2 * root, reach) / Z_80])
 
@@ -74,14 +76,19 @@ def train_default(
         return DefaultFiller()
     wanted, networks = min(EXAMPLES_PER_READING * count, MOST_EXAMPLES), {}
     for past_only in modes:
-        random = np.random.default_rng(seed)
-        parts = [
-            part
-            for name, known in readings.items()
-            for part in _examples(hours, name, known, usable, wanted * known.sum() // count, past_only, random)
-        ]
-        if parts:
-            networks[past_only] = fit_network(Examples(*map(np.concatenate, zip(*parts, strict=True))), random)
+        random, members = np.random.default_rng(seed), []
+        for _ in range(1 if past_only or wanted < MOST_EXAMPLES else MOST_MEMBERS):
+            parts = [
+                part
+                for name, known in readings.items()
+                for part in _examples(hours, name, known, usable, wanted * known.sum() // count, past_only, random)
+            ]
+            if parts:
+                examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
+                parts.clear()
+                members.append(fit_network(examples, random))
+        if members:
+            networks[past_only] = joined(members)
     return DefaultFiller(networks)
 
 

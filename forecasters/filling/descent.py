@@ -34,5 +34,7 @@ def descend(
 
         tf.while_loop(lambda index: index < batches.shape[0], step, [tf.constant(0)])
 
-    tf.function(run, jit_compile=True, autograph=False)(data, batches.astype(np.int32))
+    arguments = [tf.constant(part) for part in data], tf.constant(batches, tf.int32)
+    # Tracing it by name spares the user TensorFlow's warning about a function that is traced again and again.
+    tf.function(run, jit_compile=True, autograph=False).get_concrete_function(*arguments)(*arguments)
     return {name: variable.numpy() for name, variable in variables.items()}

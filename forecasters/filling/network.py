@@ -37,7 +37,12 @@ def outputs(xp: Any, weights: dict[str, Any], inputs: Any) -> tuple[Any, Any]:
         hidden = hidden @ weights[f"kernel{layer}"] + weights[f"bias{layer}"]
         hidden = hidden * (1 + xp.tanh(hidden / 2)) / 2
     result = hidden @ weights["kernel"] + inputs @ weights["shortcut"] + weights["bias"]
-    return result[:, 0], xp.exp(2 * xp.tanh(result[:, 1] / 2))
+    return result[..., 0], xp.exp(2 * xp.tanh(result[..., 1] / 2))
+
+
+def joined(members: list[Weights]) -> Weights:
+    """Networks on a leading axis, which their outputs then have too."""
+    return {name: np.stack([np.atleast_2d(member[name]) for member in members]) for name in members[0]}
 
 
 def fit_network(examples: Examples, random: np.random.Generator) -> Weights:
@@ -47,13 +52,14 @@ def fit_network(examples: Examples, random: np.random.Generator) -> Weights:
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + 0.1
     steps = max(len(inputs) // BATCH, 1)
     batches = np.vstack([np.resize(random.permutation(len(inputs)), (steps, BATCH)) for _ in range(EPOCHS)])
-    data = [(inputs - centre) / scale, examples.miss, examples.spread, examples.weight]
+    varied, inputs = np.ptp(inputs, axis=0) > 0, (inputs - centre) / scale
+    data = [inputs, examples.miss, examples.spread, examples.weight]
     weights = descend(
         _first_weights(inputs.shape[1], random), _loss, data, batches, rate=RATE, last_rate=0, decay=DECAY
     )
     for kernel, bias in (("kernel0", "bias0"), ("shortcut", "bias")):
         # An input that never varied, such as another pollutant's mark, has taught nothing and must move nothing.
-        weights[kernel] = weights[kernel] * (np.ptp(inputs, axis=0) > 0)[:, None] / scale[:, None]
+        weights[kernel] = weights[kernel] * varied[:, None] / scale[:, None]
         weights[bias] = weights[bias] - centre @ weights[kernel]
     return weights
 

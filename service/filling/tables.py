@@ -36,10 +36,13 @@ def fill_table(path: Path, station_list: Path, output: Path, *, method: str, pas
     headings = dict(zip(table.rows, table.text, strict=True))
     text, times, stations, source = _with_absent_hours(table, fills, headings)
     for name in names:
-        gap = np.isnan(np.append(table.rows[name], np.nan)[source])
+        readings = np.append(table.rows[name], np.nan)[source]
+        # Fills are written with a point, and a column that mixes it with decimal commas could not be read again.
+        gap, commas = np.isnan(readings), text[headings[name]].str.contains(",", regex=False)
+        text.loc[commas, headings[name]] = _as_text(readings[commas])
         value, spread, code = (fills[name + fact].values[times, stations] for fact in ("", "_sd", "_method"))
         filled = gap & (code > 0)
-        text.loc[filled, headings[name]] = pa.array(_rounded(value[filled])).cast(pa.string()).to_pandas().array
+        text.loc[filled, headings[name]] = _as_text(_rounded(value[filled]))
         text[f"{name}_filled"] = filled
         text[f"{name}_method"] = pd.Categorical.from_codes(code.astype(int) * filled - 1, FILL_METHODS[1:])
         text[f"{name}_sd"] = _rounded(np.where(filled, spread, np.nan))
@@ -79,6 +82,10 @@ def _typed_times(table: StationTable, heading: str, stamps: pd.DatetimeIndex) ->
     else:
         texts = format_times(unseen)
     return pd.concat([typed, pd.Series(np.asarray(texts), unseen, dtype=str)])[stamps].to_numpy()
+
+
+def _as_text(values: NDArray) -> pd.api.extensions.ExtensionArray:
+    return pa.array(values).cast(pa.string()).to_pandas().array
 
 
 def _rounded(values: NDArray) -> NDArray[np.float32]:

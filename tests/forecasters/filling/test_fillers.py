@@ -20,7 +20,7 @@ NAN = np.nan
 
 @pytest.fixture(scope="module")
 def trained():
-    return train_default(with_gaps(hazy(70, seed=1)), [True, False])
+    return train_default(with_gaps(hazy(40, seed=1)), [True, False])
 
 
 @pytest.fixture(params=["linear", "idw", "kriging", "default"])

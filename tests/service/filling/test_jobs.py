@@ -17,7 +17,7 @@ from service.jobs.refresh import refresh
 from service.settings import load_settings
 from tests.station_hours import START, hazy, line_of, tidy, with_gaps
 
-HOURS = with_gaps(hazy(80))
+HOURS = with_gaps(hazy(80, km=(0, 4, 9, 15, 22, 30, 33, 41)))[["pm25"]]
 
 
 def archive(settings, hours):
@@ -32,6 +32,7 @@ def test_a_trained_filler_goes_live_and_fills_only_later_hours(settings):
     archive(settings, HOURS.sel(time=slice(until + DAY)))
     version = train_filler(settings, until)
     assert live_filler(settings)[:2] == (version, until)
+    assert set(live_filler(settings)[2].networks) == {True, False}
     archive(settings, HOURS)
     with open_archive(settings.archive_path) as db:
         methods = read_hours(db, START, end, variables=["pm25"], view="filled").pm25_method

@@ -51,6 +51,11 @@ def test_filling_again_changes_nothing_and_a_late_reading_changes_the_fill(fill)
     assert ",30,true," in fill(once.replace(",30,", ",50,"))
 
 
+def test_decimal_commas_come_back_as_points_like_the_fills(fill):
+    table = "station;time;pm25\n001;2024-01-01T01:00;10,5\n001;2024-01-01T02:00;\n001;2024-01-01T03:00;11\n"
+    assert [line.split(",")[2] for line in fill(table).splitlines()[1:]] == ["10.5", "10.75", "11"]
+
+
 def test_a_flagged_reading_stays_and_fills_nothing(fill):
     table = (
         "station,time,pm25,pm25_flag\n"
