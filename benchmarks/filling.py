@@ -1,20 +1,23 @@
 """The fillers' accuracy on real data, and how often quality control flags it.
 
-python -m benchmarks.filling [quality] [aqi36] [korea] [companion] [dongdaemun] [--method NAME]...
+python -m benchmarks.filling [quality] [aqi36] [command] [korea] [dongdaemun] [--method NAME]...
 """
 
 import argparse
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.process import REAL_DATA
+from benchmarks.process import REAL_DATA, dustcast
 from forecasters.filling.default import train_default
 from forecasters.filling.evaluation import ALL, Trial, score_by_length, score_cases
 from forecasters.filling.hiding import without
 from forecasters.filling.methods import METHODS, fill_unaided
 from ingest.quality.checks import flag_hours
+from ingest.readers.tidy import read_table
 from ingest.vocabulary.variables import FLAGS, OBSERVED
 from service.filling.reading import read_station_table
 
@@ -36,18 +39,40 @@ def quality(methods):
         print(f"{table}: {readings:,} readings, {flagged}, {counts[1:].sum() / readings:.3%} flagged")
 
 
-def aqi36(methods):
+def aqi36_months(hours):
+    return (hours.indexes["time"] + pd.Timedelta(hours=8)).month.isin([3, 6, 9, 12])
+
+
+def score_aqi36(filled, sd):
     truth, masked = hours_of("aqi36", "truth"), hours_of("aqi36", "masked")
-    tested = (truth.indexes["time"] + pd.Timedelta(hours=8)).month.isin([3, 6, 9, 12])
-    scored = truth.pm25.notnull().values & masked.pm25.isnull().values & tested[:, None]
+    scored = truth.pm25.notnull().values & masked.pm25.isnull().values & aqi36_months(truth)[:, None]
+    cells = {"measured": truth.pm25, "filled": filled, "sd": sd}
+    scores = score_cases(pd.DataFrame({name: values.values[scored] for name, values in cells.items()}))
+    print(pd.Series(scores).round(3).to_dict(), "(targets: MAE 9.0, coverage 0.75-0.85)")
+
+
+def aqi36(methods):
+    truth = hours_of("aqi36", "truth")
+    tested = aqi36_months(truth)
     started = time.perf_counter(), time.process_time()
     filler = train_default(without(truth, np.tile(tested, (36, 1)), ["pm25"]), [False], usable=~tested)
     wall, cpu = time.perf_counter() - started[0], time.process_time() - started[1]
     print(f"AQI-36: trained on the other months in {wall:.0f} s, {cpu:.0f} s of CPU (target 180 s)")
-    fills = filler.fill(masked, past_only=False)
-    cells = {"measured": truth.pm25, "filled": fills.pm25, "sd": fills.pm25_sd}
-    scores = score_cases(pd.DataFrame({name: values.values[scored] for name, values in cells.items()}))
-    print(pd.Series(scores).round(3).to_dict(), "(targets: MAE 9.0, coverage 0.75-0.85)")
+    fills = filler.fill(hours_of("aqi36", "masked"), past_only=False)
+    score_aqi36(fills.pm25, fills.pm25_sd)
+
+
+def command(methods):
+    """AQI-36 as a user would fill it, learning from what is visible in all months."""
+    data = REAL_DATA / "aqi36"
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "filled.csv")
+        timing = dustcast(
+            folder, "fill", data / "masked.csv.gz", "--stations", data / "stations.csv", "--output", output
+        )
+        rows = read_table(output).pivot(index="time", columns="station")
+    print(f"AQI-36 through `dustcast fill`: {timing}")
+    score_aqi36(rows["pm25"].astype(float), rows["pm25_sd"].astype(float))
 
 
 def last_two_years(hours):
@@ -58,20 +83,14 @@ def korea(methods):
     for table, name in (("chungcheong", "pm25"), ("seoul", "pm10")):
         trial = last_two_years(hours_of("korea", f"{table}-stations")[[name]])
         for past_only in TARGETS:
-            compare(f"{table} {name}", trial, trial.seen, methods, past_only)
+            compare(f"{table} {name}", trial, methods, past_only)
 
 
-def companion(methods):
-    """The same gaps in Seoul's PM10, while the stations go on reporting PM2.5."""
-    hours = hours_of("korea", "seoul-stations")
-    trial = last_two_years(hours[["pm10"]])
-    for past_only in TARGETS:
-        compare("seoul pm10 beside pm25", trial, trial.seen.assign(pm25=hours.pm25), ["idw", "default"], past_only)
-
-
-def compare(title, trial, seen, methods, past_only):
+def compare(title, trial, methods, past_only):
     scores = {
-        method: score_by_length(trial.cases(fill_unaided(seen, method, past_only=past_only))).set_index("gap_hours")
+        method: score_by_length(trial.cases(fill_unaided(trial.seen, method, past_only=past_only))).set_index(
+            "gap_hours"
+        )
         for method in dict.fromkeys([*methods, "idw"])
     }
     rows = pd.DataFrame({method: each["mae"] for method, each in scores.items()}).T
@@ -102,7 +121,7 @@ def dongdaemun(methods):
 
 
 def main():
-    parts = {part.__name__: part for part in (quality, aqi36, korea, companion, dongdaemun)}
+    parts = {part.__name__: part for part in (quality, aqi36, command, korea, dongdaemun)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--method", action="append", choices=METHODS)

@@ -87,6 +87,7 @@ def train_default(
                 examples = Examples(*map(np.concatenate, zip(*parts, strict=True)))
                 parts.clear()
                 members.append(fit_network(examples, random))
+                del examples
         if members:
             networks[past_only] = joined(members)
     return DefaultFiller(networks)

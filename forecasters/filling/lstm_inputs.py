@@ -17,14 +17,11 @@ CLUSTER_STATIONS = 31
 
 
 def with_nearest_weather(hours: xr.Dataset) -> xr.Dataset:
-    """Give every station the weather of the nearest one that measures each variable."""
-    distances = np.nan_to_num(station_distances(hours), nan=np.inf)
-    borrowed = {}
-    for name in set(WEATHER).intersection(hours):
-        values = by_station(hours, name)
-        nearest = np.where(np.isnan(values).all(axis=1), np.inf, distances).argmin(axis=1)
-        borrowed[name] = (("station", "time"), values[nearest])
-    return hours.assign(borrowed)
+    """Give every station each hour's weather from the nearest one that reports it."""
+    # At so high a power, the nearest station has all the weight unless another is about as near.
+    weights = idw_weights(station_distances(hours), power=32)
+    borrowed = {name: weighted_mean(by_station(hours, name).T, weights) for name in WEATHER if name in hours}
+    return hours.assign({name: (("time", "station"), values) for name, values in borrowed.items()})
 
 
 @dataclass(frozen=True)

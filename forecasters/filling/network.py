@@ -46,13 +46,16 @@ def joined(members: list[Weights]) -> Weights:
 
 
 def fit_network(examples: Examples, random: np.random.Generator) -> Weights:
+    """The examples' inputs are standardised in place, as a copy would be most of the memory that training takes."""
     from forecasters.filling.descent import descend
 
     inputs = examples.inputs
     centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + 0.1
     steps = max(len(inputs) // BATCH, 1)
     batches = np.vstack([np.resize(random.permutation(len(inputs)), (steps, BATCH)) for _ in range(EPOCHS)])
-    varied, inputs = np.ptp(inputs, axis=0) > 0, (inputs - centre) / scale
+    varied = np.ptp(inputs, axis=0) > 0
+    inputs -= centre
+    inputs /= scale
     data = [inputs, examples.miss, examples.spread, examples.weight]
     weights = descend(
         _first_weights(inputs.shape[1], random), _loss, data, batches, rate=RATE, last_rate=0, decay=DECAY
