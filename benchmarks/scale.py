@@ -6,17 +6,35 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.process import dustcast, timed
+from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import DAY, format_time, latest_issue, now, to_korean
 
-SIZES = {"small": (57, 400), "national": (672, 1826), "tenfold": (3360, 3652)}
+SIZES = {"small": (57, 400), "national": (672, 1826)}
+JOBS = {
+    "job: verify": "service.jobs.verify:verify_issues",
+    "job: maps": "service.jobs.maps:draw_latest",
+    "job: retention": "service.jobs.retention:discard_old",
+}
 JOB = """
 import pkgutil, sys
 from pathlib import Path
 from service.environment import tame_libraries
 tame_libraries()
+from ingest.archive.store import open_archive
 from ingest.vocabulary.windows import now
 from service.settings import load_settings
 pkgutil.resolve_name(sys.argv[2])(load_settings(Path(sys.argv[1])), now())
+"""
+MULTIPLY = """
+CREATE TEMP TABLE copies AS SELECT column1 AS suffix FROM (VALUES (''), ('-a'), ('-b'), ('-c'), ('-d'));
+CREATE TEMP TABLE eras AS SELECT column1 AS back FROM (VALUES (1), (0));
+INSERT INTO stations SELECT station || suffix, name || suffix, address, latitude + random() % 100 / 1000.0,
+    longitude + random() % 100 / 1000.0, 0, first_hour - {seconds}, last_hour FROM source.stations, copies;
+INSERT INTO placements SELECT station || suffix, since, network, region FROM source.placements, copies;
+INSERT INTO flagged_under SELECT * FROM source.flagged_under;
+INSERT INTO runs SELECT * FROM source.runs;
+INSERT INTO series SELECT layer, variable, week - back * {weeks}, site || suffix, cells
+    FROM eras CROSS JOIN source.series CROSS JOIN copies WHERE suffix = '' OR layer IN ('readings', 'fills');
 """
 
 
@@ -51,19 +69,33 @@ def commands(folder: Path) -> dict[str, list]:
     }
 
 
+def multiply(home: Path) -> None:
+    """Ten times the station hours, as copies: five stations near each one, and the years once more before them."""
+    weeks = SIZES["national"][1] // 7 + 2
+    source = (home / "archive.sqlite").rename(home / "source.sqlite")
+    with open_archive(home / "archive.sqlite") as db:
+        db.execute("PRAGMA journal_mode = OFF")
+        db.execute("ATTACH ? AS source", [str(source)])
+        db.executescript(MULTIPLY.format(weeks=weeks, seconds=weeks * 7 * 86400))
+        db.execute("PRAGMA main.journal_mode = WAL")
+    source.unlink()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("size", choices=SIZES)
+    parser.add_argument("size", choices=[*SIZES, "tenfold"], help="tenfold multiplies the national home")
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--home", type=Path, help="keep the simulated home here, or use the one that is there")
     parser.add_argument("--only", nargs="+", default=[""], help="words that start the rows to time")
     options = parser.parse_args()
-    stations, days = SIZES[options.size]
+    stations, days = SIZES.get(options.size, SIZES["national"])
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         home = options.home or folder / "home"
         size = ["--stations", stations, "--days", days, "--seed", options.seed]
         print(f"{'demo --once':30}{dustcast(home, 'demo', '--once', *size)}", flush=True)
+        if options.size == "tenfold":
+            multiply(home)
         print(f"{'archive on disk':30}{(home / 'archive.sqlite').stat().st_size / 1e6:17.0f} MB")
         for name, arguments in commands(folder).items():
             if name.startswith(tuple(options.only)):
@@ -74,12 +106,6 @@ def main() -> None:
             if name.startswith(tuple(options.only)):
                 print(f"{name:30}{timed(sys.executable, '-c', JOB, home, job)}", flush=True)
 
-
-JOBS = {
-    "job: verify": "service.jobs.verify:verify_issues",
-    "job: maps": "service.jobs.maps:draw_latest",
-    "job: retention": "service.jobs.retention:discard_old",
-}
 
 if __name__ == "__main__":
     main()

@@ -96,17 +96,19 @@ class Scattered:
     """The cells that a table's rows name, in any order."""
 
     def __init__(self, layer: Layer, times: pd.Series, sites: pd.Series) -> None:
-        week, slot = layer.locate(times)
+        week, self._slots = layer.locate(times)
         week_codes, self._weeks = pd.factorize(week)
-        site_codes, self._sites = pd.factorize(sites)
-        row, self._keys = pd.factorize(site_codes.astype(np.int64) * len(self._weeks) + week_codes)
-        self._layer, self._positions = layer, row * layer.slots + slot
+        site_codes, names = pd.factorize(sites)
+        self._rows, self._keys = pd.factorize(site_codes.astype(np.int64) * len(self._weeks) + week_codes)
+        self._layer, self._sites = layer, names.tolist()
 
     @contextmanager
     def editing(self, db: Database, variable: str, chosen: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the record of each chosen row, and store what the caller makes of it."""
-        positions = self._positions[chosen]
-        with _editing(db, self._layer, variable, self._weeks, list(self._sites), self._keys) as rows:
+        row, slot = self._rows[chosen], self._slots[chosen]
+        used = np.bincount(row, minlength=len(self._keys)) > 0
+        positions = (used.cumsum() - 1)[row] * self._layer.slots + slot
+        with _editing(db, self._layer, variable, self._weeks, self._sites, self._keys[used]) as rows:
             cells = rows.ravel().take(positions)
             yield cells
             rows.ravel().put(positions, cells)
@@ -119,6 +121,15 @@ def held_variables(
     weeks = layer.locate([start, end])[0].tolist()
     query = "SELECT 1 FROM series WHERE layer = ? AND variable = ? AND week BETWEEN ? AND ? LIMIT 1"
     return [name for name in variables if db.execute(query, [layer.name, name, *weeks]).fetchone()]
+
+
+def held_sites(
+    db: Database, layer: Layer, variables: Iterable[str], start: pd.Timestamp, end: pd.Timestamp
+) -> list[str]:
+    """The sites that have any of the variables in the weeks that the span touches."""
+    weeks = layer.locate([start, end])[0].tolist()
+    query = "SELECT DISTINCT site FROM series WHERE layer = ? AND variable = ? AND week BETWEEN ? AND ?"
+    return sorted({site for name in variables for (site,) in db.execute(query, [layer.name, name, *weeks])})
 
 
 def held_weeks(db: Database, layer: Layer, variables: Iterable[str]) -> tuple[pd.Timestamp, pd.Timestamp] | None:

@@ -23,7 +23,7 @@ from ingest.readers.errors import BadFileError
 
 log = logging.getLogger(__name__)
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 16 << 20
 BLOCK_ROWS = 50_000
 HEADER_WITHIN = 30
 MOST_COLUMNS = 1000

@@ -14,12 +14,12 @@ from ingest.archive.database import PATIENCE_SECONDS, DatabaseBusy, writing
 from ingest.archive.hours import PROVIDER, hour_span, note_filler, read_fills, read_hours, write_fills, write_flags
 from ingest.archive.means import Averager
 from ingest.archive.regional import write_means
-from ingest.archive.series import READINGS, held_variables
+from ingest.archive.series import READINGS, held_sites, held_variables
 from ingest.archive.stale import adopt_rules, flagged_under, mark_fresh, stale_hours
 from ingest.archive.stations import read_placements
 from ingest.archive.store import open_archive
 from ingest.quality import checks
-from ingest.vocabulary.variables import FILL_METHODS, OBSERVED, POLLUTANTS
+from ingest.vocabulary.variables import FILL_METHODS, POLLUTANTS, WEATHER
 from ingest.vocabulary.windows import DAY, HOUR, WINDOW, window_of
 from service.jobs.filler import flag, live_filler
 from service.settings import Settings
@@ -28,6 +28,7 @@ from service.settings import Settings
 LONGEST_STEP = 180 * DAY
 
 LiveFiller = tuple[str, pd.Timestamp, Filler] | None
+Stations = list[str] | None
 
 
 def refresh(
@@ -73,21 +74,30 @@ def _first_step(stale: pd.DatetimeIndex) -> tuple[pd.Timestamp, pd.Timestamp]:
 
 
 def _refresh_span(settings: Settings, db: Database, start: pd.Timestamp, end: pd.Timestamp, filler: LiveFiller) -> None:
-    variables = held_variables(db, READINGS, OBSERVED, start - CONTEXT, end)
-    _flag_readings(settings, db, variables, start, end)
-    _fill_gaps(db, [name for name in variables if name in POLLUTANTS], start, end, filler)
-    _average(settings, db, variables, window_of(start + HOUR) - WINDOW, window_of(end))
+    pollutants, weather = (held_variables(db, READINGS, names, start - CONTEXT, end) for names in (POLLUTANTS, WEATHER))
+    windows = window_of(start + HOUR) - WINDOW, window_of(end)
+    # Few stations measure the weather, so its arrays leave the others out.
+    measuring = held_sites(db, READINGS, weather, *windows)
+    if measuring:
+        _flag_readings(settings, db, weather, measuring, start, end)
+        _average(settings, db, weather, measuring, *windows)
+    if pollutants:
+        _flag_readings(settings, db, pollutants, None, start, end)
+        _fill_gaps(db, pollutants, start, end, filler)
+        _average(settings, db, pollutants, None, *windows)
     mark_fresh(db, start, end)
 
 
 def _flag_readings(
-    settings: Settings, db: Database, variables: list[str], start: pd.Timestamp, end: pd.Timestamp
+    settings: Settings, db: Database, variables: list[str], stations: Stations, start: pd.Timestamp, end: pd.Timestamp
 ) -> None:
-    raw = read_hours(db, start - checks.CONTEXT, end, variables=variables, view="raw")
+    raw = read_hours(db, start - checks.CONTEXT, end, variables=variables, stations=stations, view="raw")
     for name in variables:
         raw[name].values[raw[f"{name}_flag"].values == PROVIDER] = np.nan
-    if variables:
-        write_flags(db, flag(settings, raw[variables]).sel(time=slice(start + HOUR, None)))
+    flags = flag(settings, raw[variables])
+    changed = [name for name in variables if (flags[name].values != raw[f"{name}_flag"].values).any()]
+    if changed:
+        write_flags(db, flags[changed].sel(time=slice(start + HOUR, None)))
 
 
 def _fill_gaps(db: Database, variables: list[str], start: pd.Timestamp, end: pd.Timestamp, live: LiveFiller) -> None:
@@ -115,8 +125,10 @@ def _store_fills(db: Database, hours: xr.Dataset, start: pd.Timestamp, filler: F
         write_fills(db, name, fills, value=value, sd=spread, method=method)
 
 
-def _average(settings: Settings, db: Database, variables: list[str], start: pd.Timestamp, end: pd.Timestamp) -> None:
-    hours = read_hours(db, start, end, variables=variables, view="filled")
+def _average(
+    settings: Settings, db: Database, variables: list[str], stations: Stations, start: pd.Timestamp, end: pd.Timestamp
+) -> None:
+    hours = read_hours(db, start, end, variables=variables, stations=stations, view="filled")
     averager = Averager(hours, read_placements(db), settings.geography)
     for name in variables:
         measured = inputs = averager.hourly(name, hours[name].values)
