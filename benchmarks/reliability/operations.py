@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+import netCDF4
 import pandas as pd
 
 from benchmarks.reliability.homes import START, small_home
@@ -84,7 +85,7 @@ def state_of(settings: Settings, cycle: pd.Timestamp) -> State:
         LATEST: (products / LATEST).resolve().name,
         **{version: registry.fault(version) or "sound" for version in registry.versions()},
         **{
-            folder.name: {file.name: _digest(file.read_bytes()) for file in folder.iterdir()}
+            folder.name: {file.name: _digest(_content(file)) for file in folder.iterdir()}
             for folder in products.glob("[0-9]*")
         },
     }
@@ -101,6 +102,14 @@ def faults_of(settings: Settings, state: State, old: State, new: State) -> list[
             if connection.execute("PRAGMA integrity_check").fetchone() != ("ok",):
                 faults.append(f"{path.name} is damaged")
     return faults
+
+
+def _content(path: Path) -> bytes:
+    if path.suffix != ".nc":
+        return path.read_bytes()
+    # Its bytes hold the time of writing.
+    with netCDF4.Dataset(path) as file:
+        return repr([variable[...].tolist() for variable in file.variables.values()]).encode()
 
 
 def _digest(content: bytes) -> str:

@@ -9,7 +9,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -134,7 +134,9 @@ def full_disk(folder: Path, leaving: int) -> Iterator[None]:
     """Fill a small file system of our own."""
     disk = shutil.disk_usage(folder)
     assert disk.total < 1e9
-    (folder / "ballast").write_bytes(bytes(max(disk.free - leaving, 0)))
+    # A daemon may take some of the room meanwhile.
+    with suppress(OSError):
+        (folder / "ballast").write_bytes(bytes(max(disk.free - leaving, 0)))
     yield
     (folder / "ballast").unlink()
 

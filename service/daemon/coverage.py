@@ -1,20 +1,29 @@
-"""How complete each region's recent station hours are."""
+"""How complete each region's recent station hours are. It reads the stored cells, since a scrape must be quick."""
 
+import numpy as np
 import pandas as pd
 from sqlite_utils import Database
 
-from ingest.archive.hours import read_hours
+from ingest.archive.series import FILLS, READINGS, read_cells
 from ingest.vocabulary.windows import DAY, to_seconds
 
 # A station that has been silent for longer has closed, and is not filled either.
 ACTIVE = 90 * DAY
 
+_URBAN = """
+SELECT station, region, max(since) FROM stations JOIN placements USING (station) WHERE last_hour > ?
+GROUP BY station HAVING network = 'urban' AND region NOT NULL
+"""
 
-def read_coverage(archive: Database, variable: str, start: pd.Timestamp, end: pd.Timestamp) -> pd.DataFrame:
-    """By region, the `missing` and `filled` shares of its urban stations' hours in `(start, end]`."""
-    active = archive.execute("SELECT station FROM stations WHERE last_hour > ?", [to_seconds(end - ACTIVE)])
-    hours = read_hours(archive, start, end, variables=[variable], stations=[row[0] for row in active], view="filled")
-    filled = hours[f"{variable}_method"].values > 0
-    missing = filled | pd.isna(hours[variable].values)
-    shares = pd.DataFrame({"missing": missing.mean(axis=0), "filled": filled.mean(axis=0)}, hours["region"].values)
-    return shares[(hours["network"].values == "urban") & (shares.index != "")].groupby(level=0).mean()
+
+def read_coverage(db: Database, variable: str, start: pd.Timestamp, end: pd.Timestamp) -> dict[str, dict[str, float]]:
+    """The `missing` and `filled` shares of the urban stations' hours in `(start, end]`, each by region."""
+    found = db.execute(_URBAN, [to_seconds(end - ACTIVE)]).fetchall()
+    stations, regions = [row[0] for row in found], np.array([row[1] for row in found])
+    stamps = READINGS.stamps(start, end)
+    readings, fills = (read_cells(db, layer, variable, stamps, stations) for layer in (READINGS, FILLS))
+    missing = np.isnan(readings["value"]) | readings["doubted"] | (readings["flag"] > 0)
+    return {
+        share: {region: hours[:, regions == region].mean() for region in np.unique(regions).tolist()}
+        for share, hours in (("missing", missing), ("filled", missing & (fills["method"] > 0)))
+    }

@@ -83,7 +83,7 @@ def test_coverage_counts_the_open_urban_stations(settings):
         gap = read_hours(db, end - HOUR, end, variables=[], stations=["gappy"])
         write_fills(db, "pm25", gap, value=np.array([[20.0]]), method=np.array([[1]]))
         shares = read_coverage(db, "pm25", end - 2 * HOUR, end)
-    assert shares.to_dict("index") == {"seoul": {"missing": 0.5, "filled": 0.25}}
+    assert shares == {"missing": {"seoul": 0.5}, "filled": {"seoul": 0.25}}
 
 
 def test_a_stuck_scheduler_is_unhealthy(settings, monkeypatch):
