@@ -74,7 +74,7 @@ class Climatology(Baseline):
 
     def __init__(self, geography: Geography, windows: int, history: History) -> None:
         super().__init__(geography, windows)
-        table = history.measured.transpose("time", "region").to_pandas().reindex(columns=self._regions)
+        table = history.measured_table(self._regions)
         months = _month(pd.DatetimeIndex(table.index))
         self._edges = np.array(classes.OPEN_EDGES)
         self._means = table.groupby(months).mean().reindex(range(12)).to_numpy()
@@ -86,7 +86,7 @@ class Climatology(Baseline):
         self._correlation = np.array([anomalies.autocorr(lag) for lag in range(WINDOWS_A_DAY)])
 
     def _outlook(self, history: History, issues: pd.DatetimeIndex) -> Outlook:
-        months = np.stack([_month(lead_end(issues, lead)) for lead in self._leads], axis=1)
+        months = np.stack([_month(lead_end(issues, lead)) for lead in self._leads.tolist()], axis=1)
         spread = Spread(self._chances[months].swapaxes(1, 2), self._edges, self._correlation)
         return Outlook(issues, self._regions, self._means[months].swapaxes(1, 2), spread)
 

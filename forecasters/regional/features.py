@@ -25,6 +25,8 @@ from ingest.vocabulary.variables import FORECAST_WEATHER, OBSERVED, POLLUTANTS, 
 from ingest.vocabulary.windows import HOUR, cutoff, to_korean, to_seconds
 
 NEIGHBOUR_KM = 80
+# The features that the networks treat apart.
+LEAD, LEVEL, EARLY, FIRST_LEAD = "lead", "pm25 level", ", early leads", "first lead after a known window"
 # In leads. Air that is upwind today arrives tomorrow or the day after.
 MEMORY, UPWIND_MEMORY = 3, 12
 # The gain of features that change so slowly that a few years hold only a few examples.
@@ -84,8 +86,7 @@ def _calendar(known: Situation) -> Iterator[Feature]:
     yield Feature("weekend", marker(known.by_target(target.day_of_week >= 5)))
     for quarter in range(4):
         yield Feature(f"quarter {quarter} of the day", marker(known.by_target(target.hour // 6 == quarter)))
-    yield Feature("lead", np.log(known.leads))
-    yield Feature("first lead", marker(known.leads == 1))
+    yield Feature(LEAD, np.log(known.leads))
     for region in known.regions:
         yield Feature(f"in {region}", marker(np.array(known.regions)[:, None] == region))
 
@@ -102,12 +103,13 @@ def _recent_pm25(known: Situation) -> Iterator[Feature]:
     ]
     yield from newest
     # The first leads follow these far more closely than later ones do.
-    yield from (replace(feature, name=f"{feature.name}, early leads", memory=1, gain=4) for feature in newest)
+    yield from (replace(feature, name=feature.name + EARLY, memory=1, gain=4) for feature in newest)
+    yield Feature(FIRST_LEAD, marker(known.leads == 1), ("pm25",), PM25)
     yield Feature("latest hour's change", hours.mean(1) - hours.mean(1, 1), ("latest hours",), PM25)
     yield Feature("pm25 last day", pm25.mean(4) - level, ("pm25",), PM25)
     yield Feature("pm25 day before", pm25.mean(4, 4) - level, ("pm25",), PM25)
     yield Feature("pm25 last week", pm25.mean(28) - level)
-    yield Feature("pm25 level", level, gain=SLOW)
+    yield Feature(LEVEL, level, gain=SLOW)
 
 
 def _neighbours(known: Situation) -> Iterator[Feature]:

@@ -7,35 +7,35 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from forecasters.regional.examples import Examples
-from forecasters.regional.network import Weights, first_weights, log_chances, outputs
+from forecasters.regional.network import Weights, log_chances, outputs
 from forecasters.regional.recipes import Recipe
 
 tnp = tf.experimental.numpy
 
 # Where layers are shared, a network's own weights move this much slower, since it has so few rows to itself.
-OWN_PACE = 0.1
+OWN_PACE = 0.5
 
 
 def fit(
     examples: Examples,
     recipe: Recipe,
+    weights: Weights,
     masks: NDArray[np.float32],
     random: np.random.Generator,
     progress: Callable[[float, float], None] | None,
 ) -> tuple[Weights, NDArray]:
-    """The weights, and how many passes over its rows each network took. Each row is seen through one of `masks`."""
+    """The fitted weights, and the passes over its rows that each network took. A row is seen through one of `masks`."""
     own = np.split(np.argsort(examples.network, kind="stable"), np.cumsum(np.bincount(examples.network))[:-1])
-    networks = len(own)
     learned = [[_or_all(rows, examples.fold[rows] != member) for rows in own] for member in range(recipe.members)]
     counts = np.array([len(rows) for rows in learned[0]])
-    batch = max(recipe.batch // networks, 1) if recipe.shared else min(recipe.batch, counts.max())
+    batch = max(recipe.batch // len(own), 1) if recipe.shared else min(recipe.batch, counts.max())
     steps = int(np.ceil(counts.mean() / batch))
     epochs = recipe.epochs
     if recipe.most_steps and steps * epochs > recipe.most_steps:
         epochs = min(epochs, recipe.most_steps)
         steps = recipe.most_steps // epochs
 
-    stack = _Stack(examples, recipe, masks, first_weights(recipe, networks, examples.inputs.shape[1], random))
+    stack = _Stack(examples, recipe, masks, weights)
     best = _BestEpochs(stack, [_or_all(rows, examples.fold[rows] == 0) for rows in own]) if recipe.patience else None
     rates = _learning_rates(recipe, epochs, steps)
     for epoch in range(epochs):
@@ -109,6 +109,8 @@ class _Stack:
         step = self._step.assign_add(1.0)
         correction = tf.sqrt(1 - 0.99**step) / (1 - 0.9**step)
         for name, weight in self.weights.items():
+            if name.startswith("fixed"):
+                continue
             mean = self._means[name].assign(0.9 * self._means[name] + 0.1 * gradients[name])
             square = self._squares[name].assign(0.99 * self._squares[name] + 0.01 * tf.square(gradients[name]))
             decay = self.recipe.weight_decay * ("kernel" in name)

@@ -68,7 +68,9 @@ def _issue_numbers(known: Situation) -> NDArray[np.intp]:
 class Forecaster:
     def __init__(self, design: Design, arrays: dict[str, NDArray]) -> None:
         self._design, self._arrays = design, arrays
-        self._weights = {name: values for name, values in arrays.items() if name.startswith(("shared_", "own_"))}
+        self._weights = {
+            name: values for name, values in arrays.items() if name.startswith(("shared_", "own_", "fixed_"))
+        }
         self._edges = np.array(design.method.edges)
         self.windows = design.sources.windows
         self.regions = list(design.sources.regions)

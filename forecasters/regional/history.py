@@ -1,5 +1,6 @@
 """What a regional forecaster may learn from or forecast with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -32,6 +33,10 @@ class History:
 
     runs: pd.DataFrame
     """Model runs: `model, region, available, start, time` and forecast variables. A region may be an upwind point."""
+
+    def measured_table(self, regions: Iterable[str]) -> pd.DataFrame:
+        """A row for each window and a column for each of the regions."""
+        return pd.DataFrame(self.measured.transpose("time", "region").to_pandas()).reindex(columns=list(regions))
 
 
 def needed(history: History, issue: pd.Timestamp) -> History:

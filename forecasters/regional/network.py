@@ -7,13 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecasters.regional.classes import logged
+from forecasters.regional.encoding import Column
+from forecasters.regional.features import EARLY, FIRST_LEAD, LEVEL
 from forecasters.regional.recipes import Recipe
 
 # `shared_*` arrays are (member, inputs, outputs) and `own_*` arrays (member, network, inputs, outputs).
+# `fixed_*` arrays are not trained.
 Weights = dict[str, Any]
 
 # The width of an untrained forecast, in logarithms, and the narrowest that the classes can show.
 FIRST_WIDTH, LEAST_WIDTH = 0.25, 0.05
+FIRST_LEAD_DAMPING = 0.8
 
 
 def first_weights(recipe: Recipe, networks: int, features: int, random: np.random.Generator) -> Weights:
@@ -32,13 +36,40 @@ def first_weights(recipe: Recipe, networks: int, features: int, random: np.rando
     return {name: values.astype(np.float32) for name, values in weights.items()}
 
 
+def wiring(recipe: Recipe, columns: list[Column]) -> Weights:
+    """What networks with shared layers are given rather than learn."""
+    if not recipe.shared:
+        return {}
+    names = np.array([column.name for column in columns])
+    persistence = [column.scale / column.gain if column.name == "pm25" + EARLY else 0 for column in columns]
+    weights = {
+        # A linear path from the newest PM2.5 to the centre, which starts as persistence and fades within a few leads.
+        "shared_shortcut": np.tile(persistence, (recipe.members, 1, 1)),
+        "fixed_shortcut": np.char.endswith(names, EARLY),
+        # The hidden layer is tuned to longer leads, so it has less say at the first.
+        "fixed_damping": FIRST_LEAD_DAMPING * (names == FIRST_LEAD),
+        # An unusual month may pass or last. Members that cannot see the level cannot pull it back to past years'.
+        "fixed_sight_0": ~((np.arange(recipe.members) % 2 == 0)[:, None] & (names == LEVEL))[..., None],
+    }
+    return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
 def outputs(xp: Any, recipe: Recipe, weights: Weights, inputs: Any) -> Any:
     """From (member or 1, network, row, feature) to (member, network, row, output)."""
     values = inputs
     for layer in range(len(recipe.hidden)):
         values = _layer(xp, weights, layer, values)
         values = xp.maximum(values, np.float32(0)) if recipe.activation == "relu" else (xp.tanh(values / 2) + 1) / 2
-    return _layer(xp, weights, len(recipe.hidden), values)
+    values = _layer(xp, weights, len(recipe.hidden), values)
+    if "shared_shortcut" in weights:
+        shortcut = (weights["shared_shortcut"] * weights["fixed_shortcut"])[:, None]
+        values = values * (1 - _dot(xp, inputs, weights["fixed_damping"])) + _dot(xp, inputs, shortcut)
+    return values
+
+
+def _dot(xp: Any, inputs: Any, vector: Any) -> Any:
+    """A weighted sum of the features, for the centre alone."""
+    return xp.sum(inputs * vector, axis=-1, keepdims=True) * np.array([1, 0], dtype=np.float32)
 
 
 def log_chances(xp: Any, recipe: Recipe, raw: Any, level: Any, widening: Any = 1) -> Any:
@@ -68,7 +99,8 @@ def _layer(xp: Any, weights: Weights, layer: int, values: Any) -> Any:
     parts = []
     if f"shared_kernel_{layer}" in weights:
         flat = xp.reshape(values, (members, networks * rows, width))
-        flat = flat @ weights[f"shared_kernel_{layer}"] + weights[f"shared_bias_{layer}"]
+        kernel = weights[f"shared_kernel_{layer}"] * weights.get(f"fixed_sight_{layer}", 1)
+        flat = flat @ kernel + weights[f"shared_bias_{layer}"]
         parts.append(xp.reshape(flat, (flat.shape[0], networks, rows, flat.shape[-1])))
     if f"own_kernel_{layer}" in weights:
         parts.append(values @ weights[f"own_kernel_{layer}"] + weights[f"own_bias_{layer}"])

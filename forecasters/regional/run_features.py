@@ -111,7 +111,7 @@ def _about_runs(known: Situation, model: str) -> dict[str, NDArray]:
     about = {" age": np.log1p(known.runs(model).age(known.leads))}
     if changed := known.sources.changed.get(model):
         # The networks can tell a model's old behaviour from its new one, and still learn from both.
-        about[" before its change"] = marker(known.issues < pd.Timestamp(changed))[:, None, None] * np.ones_like(
+        about[" since its change"] = marker(known.issues >= pd.Timestamp(changed))[:, None, None] * np.ones_like(
             known.leads
         )
     return about

@@ -25,7 +25,7 @@ STOPPED_AFTER = 30 * DAY
 
 
 def regions_with_history(history: History, geography: Geography) -> list[str]:
-    table = history.measured.transpose("time", "region").to_pandas().reindex(columns=list(geography.regions))
+    table = history.measured_table(geography.regions)
     measured = table.notna().groupby(day_of(pd.DatetimeIndex(table.index))).any()
     # Each of a day's four windows has networks of its own to train.
     stamps = pd.DatetimeIndex(table.index)

@@ -1,5 +1,6 @@
 """From a history to a forecaster."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -15,12 +16,15 @@ from forecasters.regional.examples import examples_of
 from forecasters.regional.features import FEATURES
 from forecasters.regional.forecaster import Design, Forecaster, network_numbers, run_ages
 from forecasters.regional.history import History
+from forecasters.regional.network import first_weights, wiring
 from forecasters.regional.recipes import RECIPES, Recipe
 from forecasters.regional.runs import REACH
 from forecasters.regional.situation import Situation, Sources
 from forecasters.regional.withholding import outage_masks
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.windows import DAY, ISSUE_HOURS, format_time, issues_between, to_korean
+
+log = logging.getLogger(__name__)
 
 # How much history is worth loading: older data costs time and describes other emissions.
 TRAINING_SPAN = 6 * 365 * DAY
@@ -46,7 +50,7 @@ def train(
     method = RECIPES[recipe] if epochs is None else replace(RECIPES[recipe], epochs=epochs)
     sources = _sources(history, geography, windows, weather_models, chemistry_models, changed or {})
     regions, random = list(sources.regions), np.random.default_rng(seed)
-    measured = history.measured.transpose("time", "region").to_pandas()[regions].dropna(how="all")
+    measured = history.measured_table(regions).dropna(how="all")
     first, last = measured.index[[0, -1]]
     known = Situation(history, _issues(first, last, method, len(regions) * windows, random), sources)
     targets = measured.reindex(known.ends).to_numpy(np.float32).reshape(-1, windows, len(regions)).swapaxes(1, 2)
@@ -55,6 +59,8 @@ def train(
     units = [geography.regions[region].area if method.pooled else region for region in regions]
 
     chosen = selection.select(FEATURES[method.features](known), known, has_target.any(axis=-1))
+    for name, fault in chosen.left_out.items():
+        log.info("Training without %s: %s.", name, fault)
     columns = [Column.of(feature, standardise=method.features == "default") for feature in chosen.features]
     design = Design(
         recipe=recipe,
@@ -83,9 +89,11 @@ def train(
     from forecasters.regional.fitting import fit
 
     masks = outage_masks(columns, sources, random) if method.withholds else np.ones((1, len(columns)), np.float32)
-    weights, passes = fit(examples, method, masks, random, progress)
+    counts = np.bincount(examples.network)
+    weights = first_weights(method, len(counts), len(columns), random) | wiring(method, columns)
+    weights, passes = fit(examples, method, weights, masks, random, progress)
     calibration = calibrate(method, weights, examples, rows, random)
-    return Forecaster(design, {**weights, **calibration, "rows": np.bincount(examples.network), "epochs": passes})
+    return Forecaster(design, {**weights, **calibration, "rows": counts, "epochs": passes})
 
 
 def _sources(

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecasters.regional.encoding import Column
+from forecasters.regional.features import LEAD
 from forecasters.regional.run_features import chemistry_input, weather_input
 from forecasters.regional.situation import (
     CHEMISTRY_MODEL,
@@ -20,13 +21,12 @@ OUTAGES = 4096
 # How often each is hidden: one input, a group, and the groups that arrive through one feed.
 INPUT, GROUP = 0.05, 0.08
 FEEDS = {
-    (WEATHER_MODEL, CHEMISTRY_MODEL): 0.12,
+    (WEATHER_MODEL, CHEMISTRY_MODEL): 0.25,
     (PM25, POLLUTION, NEIGHBOURS): 0.03,
 }
 # A model further down the operator's list is hidden more, so that the networks lean on the first.
 LATER_MODEL = 0.4
 # Years of data hold few independent days. Blurring keeps the networks from learning them by heart.
-# Concentrations stay sharp, or the networks would learn to doubt the highest.
 NOISE = 0.35
 
 
@@ -41,7 +41,10 @@ def outage_masks(columns: list[Column], sources: Sources, random: np.random.Gene
         out.update({group: out[group] | down for group in groups})
     out[""] = np.zeros(OUTAGES, dtype=bool)
     hidden = [np.any([out[name] for name in (column.group, *column.needs)], axis=0) for column in columns]
-    blur = random.normal(
-        1, [NOISE * (column.group not in CONCENTRATIONS) for column in columns], (OUTAGES, len(columns))
-    )
+    blur = random.normal(1, [NOISE * _blurred(column) for column in columns], (OUTAGES, len(columns)))
     return (~np.transpose(hidden) * blur).astype(np.float32)
+
+
+def _blurred(column: Column) -> bool:
+    """Not concentrations, or the networks would learn to doubt the highest; nor markers and the lead."""
+    return column.group not in CONCENTRATIONS and column.margin > 0 and column.name != LEAD
