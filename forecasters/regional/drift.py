@@ -15,20 +15,20 @@ LEAST_ISSUES = 12
 
 
 def monthly_means(features: Iterable[Feature], columns: list[Column], issues: pd.DatetimeIndex) -> dict[str, list]:
-    """Each input's twelve means, with None for a month that training did not see."""
+    """Each input's twelve means, where a month that training did not see takes the latest one that it did."""
     means = {}
     for column, by_issue in _watched(features, columns):
         monthly = pd.Series(by_issue).groupby(to_korean(issues).month).mean().reindex(range(1, 13))
-        means[column.name] = [None if np.isnan(mean) else float(mean) for mean in monthly]
+        means[column.name] = pd.concat([monthly, monthly]).ffill().iloc[12:].tolist()
     return means
 
 
 def drift(features: Iterable[Feature], columns: list[Column], means: dict[str, list], month: int) -> pd.DataFrame:
     """The mean over the features' issues, in training standard deviations from that month's mean."""
     drifts = {
-        column.needs[0]: (np.nanmean(by_issue) - usual) / column.scale
+        column.needs[0]: (np.nanmean(by_issue) - means[column.name][month - 1]) / column.scale
         for column, by_issue in _watched(features, columns)
-        if (usual := means[column.name][month - 1]) is not None and np.isfinite(by_issue).sum() >= LEAST_ISSUES
+        if np.isfinite(by_issue).sum() >= LEAST_ISSUES
     }
     return pd.DataFrame({"input": list(drifts), "drift": np.array(list(drifts.values()), dtype=float).round(2)})
 

@@ -10,7 +10,7 @@ from forecasters.holdout import week_in_cycle
 from forecasters.regional.situation import Situation
 
 # Issues since a model changed get this share of the weight, unless each would then count more than this many others.
-CHANGED_SHARE, MOST_WEIGHT = 0.3, 8
+CHANGED_SHARE, MOST_WEIGHT = 0.3, 4
 
 
 @dataclass(frozen=True)

@@ -172,8 +172,8 @@ def test_effects_add_up_and_point_at_the_cause(forecaster, history, issue):
     assert not forecaster.explain(hazy, issue, "daejeon").query("group == 'chemistry model'")["effect"].any()
 
 
-def test_drift_singles_out_a_shifted_input(forecaster, history, trained_until):
+def test_drift_singles_out_a_shifted_input_even_in_a_month_new_to_training(forecaster, history, issue):
     shifted = replace(history, runs=history.runs.assign(pressure=history.runs["pressure"] + 15))
-    drift = forecaster.drift(shifted, trained_until - 21 * HOUR).set_index("input")["drift"]
+    drift = forecaster.drift(shifted, issue + 10 * DAY).set_index("input")["drift"]
     assert drift["cmaq pressure"] == pytest.approx(3, abs=0.3)
     assert drift.drop("cmaq pressure").abs().max() < 1.5
