@@ -31,7 +31,7 @@ class Averager:
             networks = placed["network"].to_numpy(object)
             self._spells.append((slice(first, stop), networks, regions.get_indexer(placed["region"])))
         centres = np.array([(region.latitude, region.longitude) for region in geography.regions.values()])
-        self._distances = distances_km(*centres.T, hours["latitude"], hours["longitude"])
+        self._distances = distances_km(centres[:, 0], centres[:, 1], hours["latitude"], hours["longitude"])
 
     def hourly(self, name: str, values: np.ndarray) -> Means:
         """Pollutants come from urban stations. Weather comes from weather stations, else urban, else the nearest."""

@@ -76,8 +76,8 @@ def _write(db: Database, windows: pd.DataFrame, values: np.ndarray) -> None:
     records["time"], records["values"] = to_seconds(windows["time"]), values
     firsts = np.flatnonzero(~windows.duplicated(RUN))
     runs = windows.iloc[firsts]
-    starts = np.where(runs["start"].isna(), None, to_seconds(runs["start"]))  # type: ignore[call-overload]
-    keys = zip(to_seconds(runs["available"]).tolist(), runs["model"], runs["region"], starts.tolist(), strict=True)
+    starts = [None if pd.isna(start) else to_seconds(start) for start in runs["start"]]
+    keys = zip(to_seconds(runs["available"]).tolist(), runs["model"], runs["region"], starts, strict=True)
     db.conn.executemany(
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)",
         (

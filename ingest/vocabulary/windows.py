@@ -78,7 +78,7 @@ def format_times(times: Any) -> np.ndarray:
     """`format_time` of many times, with None for a missing one."""
     codes, distinct = pd.factorize(pd.DatetimeIndex(times))
     texts = np.char.add(np.datetime_as_string(to_korean(distinct).to_numpy(), unit="m"), "+09:00")
-    return np.append(texts.astype(object), [None])[codes]  # type: ignore[list-item]
+    return np.append(texts.astype(object), [None])[codes]
 
 
 def window_of(times: Times) -> Times:

@@ -115,7 +115,9 @@ def load_settings(home: Path) -> Settings:
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise DustcastError(f"Bad setting {faults}. Mend it in {path} or its DUSTCAST_ variable.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise DustcastError(f"{path} is not valid UTF-8 TOML: {error}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise DustcastError(f"{path} is not valid TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise DustcastError(f"{path} or a credential file is not UTF-8 text; save it as UTF-8.") from None
     except SettingsError as error:
         raise DustcastError(f'A DUSTCAST_ variable is not valid: {error}. Write lists like ["a", "b"].') from None

@@ -16,10 +16,10 @@ class MapSettings(Section):
     variables: list[Literal["pm25", "pm10", "o3", "no2", "co", "so2"]] = Field(["pm25", "pm10"])
     """The pollutants that the daemon draws."""
 
-    resolution_km: float | None = Field(None, ge=0.1, le=50)
+    resolution_km: float | None = Field(default=None, ge=0.1, le=50)
     """The side of a cell. By default it is 250 m for a city, 1 km for a province and 2 km for the country."""
 
-    reach_km: float = Field(80, gt=0, le=500)
+    reach_km: float = Field(default=80, gt=0, le=500)
     """A cell further than this from every reporting station stays blank."""
 
     boundaries: Path | None = None
@@ -37,8 +37,8 @@ class MapSettings(Section):
     satellites: Path | None = None
     """A folder, searched to any depth, of TROPOMI, GEMS and GOCI-II files under their original names."""
 
-    history: timedelta = Field(timedelta(days=28), ge=timedelta(days=1), le=timedelta(days=366))
+    history: timedelta = Field(default=timedelta(days=28), ge=timedelta(days=1), le=timedelta(days=366))
     """How far back the maps of an hour or a day learn from."""
 
-    retrain_after: timedelta = Field(timedelta(days=7), ge=timedelta(hours=1))
+    retrain_after: timedelta = Field(default=timedelta(days=7), ge=timedelta(hours=1))
     """The age at which the daemon trains a new surface version."""

@@ -39,7 +39,7 @@ class Network:
         """`size` urban stations, then one weather station for each region, then those abroad."""
         random = np.random.default_rng([self.seed, 0])
         regions = list(self.geography.regions.values())
-        rows = []
+        rows: list[tuple] = []
         for number in range(self.size + len(regions)):
             region = regions[number % len(regions)]
             nearest = min(np.hypot(region.latitude - r.latitude, region.longitude - r.longitude) or 9 for r in regions)
