@@ -58,6 +58,6 @@ def hindcast(
     else:
         report(rows, form)
     logging.getLogger(__name__).info(
-        "Replayed %d issues from today's archive, which holds corrections that they would not have had.",
+        "Issues replayed: %d. They used today's archive, with any corrections made since.",
         rows["issued"].nunique(),
     )
