@@ -87,8 +87,9 @@ class Trials:
             faults.append("it claimed a success that it did not have")
         if status != 0:
             OPERATIONS[self.operation](self.settings, self._cycle)
-            if state_of(self.settings, self._cycle) != self._new:
-                faults.append("running it again did not finish the work")
+            state = state_of(self.settings, self._cycle)
+            unfinished = [part for part in state | self._new if state.get(part) != self._new.get(part)]
+            faults += [f"running it again did not finish {part}" for part in unfinished]
         return faults
 
     def _reset(self) -> None:
