@@ -13,7 +13,7 @@ class MapSettings(Section):
     enabled: bool = False
     """Whether the daemon draws the latest hour's maps."""
 
-    variables: list[Literal["pm25", "pm10", "o3", "no2", "co", "so2"]] = Field(["pm25", "pm10"])
+    variables: list[Literal["pm25", "pm10", "o3", "no2", "co", "so2"]] = Field(default=["pm25", "pm10"])
     """The pollutants that the daemon draws."""
 
     resolution_km: float | None = Field(default=None, ge=0.1, le=50)
