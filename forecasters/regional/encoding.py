@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecasters.regional.situation import CONCENTRATIONS, PM25, Feature
+from ingest.vocabulary.errors import DustcastError
 
 # An input is not believed when it lies outside its training range by this share of that range.
 FAR_OUTSIDE = 0.6
@@ -85,9 +86,9 @@ def encode(
     present: dict[str, NDArray[np.bool_]] = {}
     lacking = {}
     for feature in features:
-        if feature.name not in positions:
+        if (position := positions.pop(feature.name, None)) is None:
             continue
-        column, values = columns[positions[feature.name]], feature.values
+        column, values = columns[position], feature.values
         if column.needs and (name := column.needs[0]) not in present:
             # The parts of a model's run are not named when the whole run is missing.
             due = _all(np.array(expected[name])[:, None], [present[other] for other in column.needs[1:]])
@@ -99,7 +100,9 @@ def encode(
         if feature.memory:
             leads = np.arange(rows.shape[2], dtype=np.float32)
             scaled = scaled * (LASTING_SHARE + (1 - LASTING_SHARE) * np.exp(-leads / feature.memory))
-        cells[positions[feature.name]] = np.broadcast_to(scaled, rows.shape)[rows]
+        cells[position] = np.broadcast_to(scaled, rows.shape)[rows]
+    if positions:
+        raise DustcastError(f"These models need {min(positions)!r}, which this release lacks; run `dustcast train`.")
     return Encoded(np.ascontiguousarray(cells.T), lacking)
 
 

@@ -126,8 +126,8 @@ class _Days:
         if spread is None:
             return _certain(self.mean, thresholds)
         deviations = self.of(classes.moments(spread.chances, spread.edges)[1], np.nan) / WINDOWS_A_DAY
-        slots = np.arange(WINDOWS_A_DAY, dtype=np.intp)
-        variance = (deviations @ spread.correlation[abs(slots - slots[:, None])] * deviations).sum(axis=-1)
+        slots = np.arange(WINDOWS_A_DAY)
+        variance = (deviations @ spread.correlation[np.abs(slots - slots[:, None])] * deviations).sum(axis=-1)
         offset = classes.LOG_OFFSET * (deviations > 0).mean(axis=-1)
         sigma = np.sqrt(np.log1p(variance / (self._forecast + offset) ** 2))[..., None]
         median = (self._forecast + offset)[..., None] * np.exp(-(sigma**2) / 2)

@@ -85,6 +85,13 @@ def test_a_stored_forecaster_gives_the_same_rows(forecaster, history, issue):
         load_forecaster(arrays, {"design": json.dumps(json.loads(texts["design"]) | {"format": 2})})
 
 
+def test_models_that_need_an_unknown_feature_refuse_to_forecast(forecaster, history, issue):
+    arrays, texts = forecaster.stored()
+    foreign = load_forecaster(arrays, {"design": texts["design"].replace("pm25 last week", "pm25 last year")})
+    with pytest.raises(DustcastError, match=r"pm25 last year.*dustcast train"):
+        forecast(foreign, history, issue)
+
+
 def test_forecasting_imports_nothing_slow():
     code = "import sys, forecasters.regional.forecaster, forecasters.regional.baselines; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
