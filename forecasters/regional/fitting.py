@@ -14,6 +14,8 @@ tnp = tf.experimental.numpy
 
 # Where layers are shared, a network's own weights move this much slower, since it has so few rows to itself.
 OWN_PACE = 0.5
+# Networks that share nothing are fitted this many at a time, so that a step stays in the processor's cache.
+MOST_APART = 24
 
 
 def fit(
@@ -35,19 +37,35 @@ def fit(
         epochs = min(epochs, recipe.most_steps)
         steps = recipe.most_steps // epochs
 
-    stack = _Stack(examples, recipe, masks, weights)
-    best = _BestEpochs(stack, [_or_all(rows, examples.fold[rows] == 0) for rows in own]) if recipe.patience else None
-    rates = _learning_rates(recipe, epochs, steps)
-    for epoch in range(epochs):
-        order = np.array([[np.resize(random.permutation(rows), (steps, batch)) for rows in one] for one in learned])
-        order = order.transpose(2, 0, 1, 3).astype(np.int32)
-        stack.run_epoch(order, random.integers(len(masks), size=order.shape, dtype=np.int32), rates[epoch])
-        if progress:
-            progress(epoch + 1, epochs)
-        if best and recipe.patience and best.epochs_since_gain(epoch + 1) >= recipe.patience:
-            break
-    weights, taken = (best.weights, best.epochs) if best else (stack.arrays(), epochs)
-    return weights, taken * steps * batch / counts
+    size = len(own) if recipe.shared else max(size for size in range(1, MOST_APART + 1) if len(own) % size == 0)
+    groups = [slice(start, start + size) for start in range(0, len(own), size)]
+    stack = _Stack(examples, recipe, masks, _part(weights, groups[0]))
+    rates, fitted, taken = _learning_rates(recipe, epochs, steps), [], np.full(len(own), float(epochs))
+    for number, group in enumerate(groups):
+        stack.restart(_part(weights, group))
+        checked = [_or_all(rows, examples.fold[rows] == 0) for rows in own[group]]
+        best = _BestEpochs(stack, checked) if recipe.patience else None
+        for epoch in range(epochs):
+            order = _shuffled([one[group] for one in learned], steps, batch, random)
+            stack.run_epoch(order, random.integers(len(masks), size=order.shape, dtype=np.int32), rates[epoch])
+            if progress:
+                progress(number * epochs + epoch + 1, len(groups) * epochs)
+            if best and recipe.patience and best.epochs_since_gain(epoch + 1) >= recipe.patience:
+                break
+        fitted.append(best.weights if best else stack.arrays())
+        taken[group] = best.epochs if best else epochs
+    own_parts = {name: np.concatenate([one[name] for one in fitted], 1) for name in weights if name.startswith("own")}
+    return fitted[0] | own_parts, taken * steps * batch / counts
+
+
+def _part(weights: Weights, networks: slice) -> Weights:
+    return {name: values[:, networks] if name.startswith("own") else values for name, values in weights.items()}
+
+
+def _shuffled(rows: list[list[NDArray]], steps: int, batch: int, random: np.random.Generator) -> NDArray[np.int32]:
+    """From each member's and network's rows to an epoch's, by (step, member, network, row)."""
+    order = np.array([[np.resize(random.permutation(one), (steps, batch)) for one in member] for member in rows])
+    return order.transpose(2, 0, 1, 3).astype(np.int32)
 
 
 def _or_all(rows: NDArray, chosen: NDArray[np.bool_]) -> NDArray:
@@ -75,6 +93,13 @@ class _Stack:
         self._epoch = tf.function(self._steps, jit_compile=True, autograph=False)
         self._score = tf.function(self._losses, jit_compile=True, autograph=False)
 
+    def restart(self, weights: Weights) -> None:
+        self._step.assign(0.0)
+        for name, values in weights.items():
+            self.weights[name].assign(values)
+            self._means[name].assign(np.zeros_like(values))
+            self._squares[name].assign(np.zeros_like(values))
+
     def arrays(self) -> Weights:
         return {name: variable.numpy() for name, variable in self.weights.items()}
 
@@ -87,7 +112,8 @@ class _Stack:
     def _steps(self, data: list, masks: tf.Tensor, order: tf.Tensor, hidden: tf.Tensor, rates: tf.Tensor) -> None:
         def step(index: tf.Tensor) -> list[tf.Tensor]:
             with tf.GradientTape() as tape:
-                losses = self._losses(data, order[index], tf.gather(masks, hidden[index]))
+                mask = tf.gather(masks, hidden[index]) if self.recipe.withholds else 1.0
+                losses = self._losses(data, order[index], mask)
                 loss = tf.reduce_sum(tf.reduce_mean(losses, axis=-1))
             self._descend(tape.gradient(loss, self.weights), rates[index])
             return [index + 1]
@@ -100,10 +126,11 @@ class _Stack:
         edges = np.array(self.recipe.edges, dtype=np.float32)
         if self.recipe.head == "value":
             return weight * tf.square(raw[..., 0] - pm25 / edges[-1])
-        logs = log_chances(tnp, self.recipe, raw, level)
         pm25 = tf.clip_by_value(pm25, 0, edges[-1] - 1)[..., None]
         happened = tf.cast((pm25 >= edges[:-1]) & (pm25 < edges[1:]), tf.float32)
-        return -weight * tf.reduce_sum(happened * logs, axis=-1)
+        if self.recipe.head == "classes":
+            return weight * tf.nn.softmax_cross_entropy_with_logits(happened, raw)
+        return -weight * tf.reduce_sum(happened * log_chances(tnp, self.recipe, raw, level), axis=-1)
 
     def _descend(self, gradients: Weights, rate: tf.Tensor) -> None:
         step = self._step.assign_add(1.0)
