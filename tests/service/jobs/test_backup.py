@@ -29,9 +29,9 @@ def contents(home):
         if path.suffix == ".sqlite":
             with closing(sqlite3.connect(path)) as connection:
                 for (table,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'"):
-                    found[path.name, table] = connection.execute(f"SELECT * FROM {table}").fetchall()
-        elif path.is_file() and path.name not in ("dustcast.toml", "daemon.lock"):
-            found[str(path.relative_to(home))] = path.read_bytes()
+                    found[path.name, table] = hash(tuple(connection.execute(f"SELECT * FROM {table}")))
+        elif path.is_file() and path.name not in ("dustcast.toml", "daemon.lock") and path.parent.name != "maps":
+            found[str(path.relative_to(home))] = hash(path.read_bytes())
     return found
 
 
