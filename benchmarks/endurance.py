@@ -1,6 +1,7 @@
 """Ninety simulated days in a host zone other than Korea's: every issue exactly once, and no growth in memory."""
 
 import argparse
+import logging
 import os
 import sys
 import time
@@ -20,6 +21,7 @@ def main() -> None:
     parser.add_argument("--retrain", action="store_true", help="run the weekly trainings too")
     parser.add_argument("--models-of", type=Path, help="take the models of this demo home, and train none")
     options = parser.parse_args()
+    logging.getLogger("service").setLevel(logging.CRITICAL)
     os.environ["TZ"] = "America/New_York"
     time.tzset()
     names = {"ingest", "issue", "verify", "retention"} | ({"train", "train_filler"} if options.retrain else set())

@@ -1,6 +1,5 @@
 """The real schedule and jobs under a simulated clock, with feed outages, restarts and clock jumps."""
 
-import logging
 import random
 from collections import Counter
 from collections.abc import Callable
@@ -100,7 +99,6 @@ def run_season(
     each_day: Callable[[], None] = lambda: None,
 ) -> Counter[str]:
     """Count what became of the issues from the one that is current at `start`."""
-    logging.getLogger("service").setLevel(logging.CRITICAL)
     due = issues_between(start - pd.Timedelta(hours=6), start + pd.Timedelta(days=days, hours=-6))
     # The last issues are left in peace, so that the run ends caught up.
     struck = to_seconds(due[1:-5:trouble_every]).tolist()

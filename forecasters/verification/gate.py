@@ -77,7 +77,9 @@ def run_checks(
     if "live" in rows:
         checks += [compare("overall", everything, measure, "live", margin) for measure in ("rmse", "rps")]
         scopes = {scope: mask for scope, mask in parts.items() if scope in areas or scope not in geography.areas}
-        checks += [compare(scope, mask, "rmse", "live", part_margin) for scope, mask in scopes.items()]
+        # Bad days are what the service is for, so they get no more slack than the whole.
+        margins = dict.fromkeys(scopes, part_margin) | {"bad days": margin}
+        checks += [compare(scope, mask, "rmse", "live", margins[scope]) for scope, mask in scopes.items()]
         checks += _lacking(losses, areas)
     return checks
 

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ingest.archive.batches import Batch
 from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive, store
 from ingest.readers import Limits, Options, read_file, together
@@ -28,7 +30,7 @@ def import_file(settings: Settings, path: Path | Sequence[Path], **choices: Any)
     """`choices` are fields of the readers' `Options`. Call `refresh` when the last file is in."""
     options = _options(settings, choices)
     with open_archive(settings.archive_path) as db:
-        return store(db, read_file(path, options), settings.geography)
+        return store(db, _read_ahead(read_file(path, options)), settings.geography)
 
 
 def import_files(
@@ -86,6 +88,15 @@ def _options(settings: Settings, choices: dict[str, Any]) -> Options:
         model_delays=settings.files.model_delays,
         **choices,
     )
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Parse the next batch while this one is stored."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _attempt(settings: Settings, group: Sequence[Path], choices: dict[str, Any]) -> Outcome:
