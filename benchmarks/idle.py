@@ -37,9 +37,9 @@ def milliseconds(session: requests.Session, url: str) -> float:
 
 
 def measure(home: Path, scrapes: int) -> None:
-    settings, began, memory, times = load_settings(home), time.time() - 1, [], []
+    settings, memory, times = load_settings(home), [], []
     with running_daemon(home) as daemon, requests.Session() as session:
-        eventually(lambda: any(job.job == "issue" and job.last_finished > began for job in job_states(settings)), 900)
+        eventually(lambda: any(job.job == "issue" and job.last_finished for job in job_states(settings)))
         for _ in range(10):
             for page in PAGES:
                 milliseconds(session, daemon.url + page)

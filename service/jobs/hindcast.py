@@ -50,9 +50,7 @@ def _issues(
     if span[0] >= span[1]:
         raise DustcastError("--from is after --to; swap them.")
     if span[0] < train_until:
-        raise DustcastError(
-            "Days that were trained on show no skill; set --from later than --train-until."
-        )
+        raise DustcastError("Days that were trained on show no skill; set --from later than --train-until.")
     if span[1] > span[0] + pd.DateOffset(years=LONGEST_YEARS):
         raise DustcastError(f"A hindcast covers at most {LONGEST_YEARS} years; check --from and --to.")
     issues = issues_between(*span)

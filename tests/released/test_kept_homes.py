@@ -1,0 +1,47 @@
+"""What a released Dustcast stored opens whole in this one."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from ingest.archive.official import read_official
+from ingest.archive.store import open_archive
+from ingest.vocabulary.windows import DAY, WINDOW, format_time
+from service.jobs.issue import issue
+from service.jobs.maps import draw_latest
+from service.jobs.versions import load_live
+from service.settings import load_settings
+from service.simulator import advance
+from tests.released.keep import LAST_ISSUE, digests
+
+
+@pytest.fixture(params=["0.1.0"])
+def kept(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as packed:
+        packed.extractall(tmp_path, filter="data")
+    return load_settings(tmp_path / "home")
+
+
+def test_the_archive_and_the_ledger_read_as_they_did(kept):
+    assert digests(kept) == json.loads((kept.home.parent / "digests.json").read_text())
+    with open_archive(kept.archive_path) as db:
+        assert read_official(db, LAST_ISSUE, LAST_ISSUE + 2 * DAY)["grade"].tolist() == ["bad"]
+
+
+def test_the_models_are_sound_and_reproduce_their_issue(kept, dustcast):
+    dustcast("registry", "verify")
+    dustcast("audit", "--at", format_time(LAST_ISSUE))
+    versions = json.loads(dustcast("registry", "list", "--format", "json").stdout)
+    assert {each["kind"] for each in versions if each["live"]} == {"forecast", "filler", "surface"}
+
+
+def test_the_service_carries_on_with_the_stored_models(kept):
+    following, surface = LAST_ISSUE + WINDOW, load_live(kept, "surface").version
+    advance(kept, following)
+    issued = issue(kept, following, made=following)
+    assert issued.marks == ["simulated"]
+    assert issued.filler == load_live(kept, "filler").version
+    assert draw_latest(kept, following)
+    assert load_live(kept, "surface").version == surface
