@@ -67,7 +67,7 @@ def test_the_first_candidate_must_beat_the_raw_model(measured):
 @pytest.mark.parametrize(
     ("error", "scope"),
     [
-        (4.3, "overall"),
+        (lambda rows: np.where(rows.truth > 35, 4, 4.35), "overall"),
         (lambda rows: np.where(rows.region == "jeju", 5, 4), "jeju"),
         (lambda rows: np.where(rows.truth > 35, -5, 4), "bad days"),
     ],
