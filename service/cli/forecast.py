@@ -121,13 +121,16 @@ def issues(
 ) -> None:
     """List the issues on record, newest first, with their revisions, versions and marks.
 
+    Without --from, the table shows the newest 100; CSV and JSON have them all.
+
     Example: dustcast issues --from 2019-03-01
     """
     from service.cli.output import report
     from service.cli.spans import span_of
     from service.ledger.issues import MARKS, list_issues
 
-    heads = list_issues(settings_of(context), *span_of(first, last))
+    limit = 100 if form is Format.table and not first else -1
+    heads = list_issues(settings_of(context), *span_of(first, last), limit=limit)
     marks = [";".join(mark for mark in MARKS if getattr(head, mark)) for head in heads.itertuples()]
     report(heads.drop(columns=[*MARKS, "fingerprint"]).assign(marks=marks), form)
 
