@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from ingest.vocabulary.distances import distances_km
 from ingest.vocabulary.variables import POLLUTANTS
-from ingest.vocabulary.windows import DAY, HOUR
+from ingest.vocabulary.windows import CLOSED_AFTER, HOUR
 
-# A station that has not measured a variable for this long counts as closed. No past-only fill looks further back.
-CONTEXT = 90 * DAY
+# No past-only fill looks further back.
+CONTEXT = CLOSED_AFTER
 CONTEXT_HOURS = CONTEXT // HOUR
 # Stations further apart say too little about each other's hours.
 REACH_KM = 100.0

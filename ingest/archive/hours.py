@@ -65,9 +65,11 @@ def read_hours(
     return xr.Dataset({name: (DIMENSIONS, array) for name, array in arrays.items()}, coordinates)
 
 
-def flagged_variables(db: Database, start: pd.Timestamp, end: pd.Timestamp, stations: Sequence[str]) -> list[str]:
-    """The variables with a flagged reading in `(start, end]`."""
-    cells = ((name, read_cells(db, READINGS, name, READINGS.stamps(start, end), stations)) for name in OBSERVED)
+def flagged_variables(
+    db: Database, start: pd.Timestamp, end: pd.Timestamp, variables: Iterable[str], stations: Sequence[str]
+) -> list[str]:
+    """Those variables that have a flagged reading in `(start, end]`."""
+    cells = ((name, read_cells(db, READINGS, name, READINGS.stamps(start, end), stations)) for name in variables)
     return [name for name, readings in cells if readings["flag"].any() or readings["doubted"].any()]
 
 

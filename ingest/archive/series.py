@@ -14,10 +14,9 @@ import pandas as pd
 import pyarrow as pa
 from sqlite_utils import Database
 
-from ingest.vocabulary.windows import HOUR, WINDOW, from_seconds, to_seconds, window_of
+from ingest.vocabulary.windows import HOUR, WEEK, WINDOW, from_seconds, to_seconds, window_of
 
 LZ4 = pa.Codec("lz4_raw")
-WEEK = pd.Timedelta(weeks=1)
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,12 @@ import numpy as np
 import pandas as pd
 from sqlite_utils import Database
 
-from ingest.vocabulary.windows import DAY, HOUR, from_seconds, to_seconds
-
-# A reading decides for this long whether its station counts as open, and so whether its gaps are filled.
-REACH = 90 * DAY
+from ingest.vocabulary.windows import CLOSED_AFTER, HOUR, from_seconds, to_seconds
 
 
 def mark_stale(db: Database, first: pd.Timestamp, last: pd.Timestamp) -> None:
     """Mark the hours from `first` to `last` and the later ones that depend on them, even those still to come."""
-    hours = np.arange(to_seconds(first), to_seconds(last + REACH) + 1, 3600)
+    hours = np.arange(to_seconds(first), to_seconds(last + CLOSED_AFTER) + 1, 3600)
     db.conn.executemany("INSERT OR IGNORE INTO stale VALUES (?)", zip(hours.tolist()))
 
 

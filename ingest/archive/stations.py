@@ -10,10 +10,9 @@ from sqlite_utils import Database
 from ingest.archive.batches import Rank
 from ingest.archive.stale import mark_stale
 from ingest.vocabulary.regions import Geography
+from ingest.vocabulary.variables import STATION_FACTS, UNKNOWN_NETWORK
 from ingest.vocabulary.windows import from_seconds, to_seconds
 
-FACTS = ("name", "network", "region", "address", "latitude", "longitude")
-UNKNOWN_NETWORK = "unknown"
 ALWAYS = to_seconds("1900-01-01")
 
 _CURRENT = """
@@ -25,12 +24,14 @@ FROM stations LEFT JOIN placements USING (station) GROUP BY station ORDER BY sta
 
 def read_stations(db: Database) -> pd.DataFrame:
     """Every station as it stands today, with its first and last reading; what is unknown is missing."""
-    station, *columns, _, _ = np.array(db.execute(_CURRENT).fetchall(), dtype=object).reshape(-1, len(FACTS) + 5).T
+    station, *columns, _, _ = (
+        np.array(db.execute(_CURRENT).fetchall(), dtype=object).reshape(-1, len(STATION_FACTS) + 5).T
+    )
     texts = [pd.array(column, dtype="str") for column in columns[:4]]
     latitude, longitude, first, last = np.array(columns[4:], dtype=float)
     values = [*texts, latitude, longitude, from_seconds(first), from_seconds(last)]
     index = pd.Index(station, dtype="str", name="station")
-    return pd.DataFrame(dict(zip((*FACTS, "first_hour", "last_hour"), values, strict=True)), index)
+    return pd.DataFrame(dict(zip((*STATION_FACTS, "first_hour", "last_hour"), values, strict=True)), index)
 
 
 def read_placements(db: Database) -> pd.DataFrame:
@@ -46,7 +47,7 @@ def store_stations(db: Database, rows: pd.DataFrame, rank: Rank, geography: Geog
     for row in rows.drop_duplicates("station", keep="last").to_dict("records"):
         old = held.get(row["station"], {})
         new = _merged(old, row, rank, geography)
-        changed = [fact for fact in FACTS if new[fact] != old.get(fact)]
+        changed = [fact for fact in STATION_FACTS if new[fact] != old.get(fact)]
         tally["corrected" if any(old.get(fact) for fact in changed) else "new" if changed else "unchanged"] += 1
         if changed or new["region_stated"] != old.get("region_stated"):
             _write(db, row["station"], old, new)
@@ -75,8 +76,8 @@ def note_readings(db: Database, rows: pd.DataFrame) -> None:
 
 def _merged(old: dict[str, Any], row: dict[str, Any], rank: Rank, geography: Geography) -> dict[str, Any]:
     """A region that the operator's own table states stands against the providers' lists."""
-    given = {fact: row[fact] for fact in FACTS if pd.notna(row.get(fact)) and row[fact] != ""}
-    known = {fact: old[fact] for fact in FACTS if old.get(fact) is not None}
+    given = {fact: row[fact] for fact in STATION_FACTS if pd.notna(row.get(fact)) and row[fact] != ""}
+    known = {fact: old[fact] for fact in STATION_FACTS if old.get(fact) is not None}
     by_address, stated = geography.region_of(given.get("address", "")), bool(old.get("region_stated"))
     if rank is Rank.TABLE and (by_address or "region" in given):
         stated = given.setdefault("region", by_address) != by_address
@@ -88,7 +89,7 @@ def _merged(old: dict[str, Any], row: dict[str, Any], rank: Rank, geography: Geo
     if given.get("network") == UNKNOWN_NETWORK:
         del given["network"]
     facts = given | known if rank is Rank.PROVISIONAL else known | given
-    return dict.fromkeys(FACTS) | default | facts | {"region_stated": stated}
+    return dict.fromkeys(STATION_FACTS) | default | facts | {"region_stated": stated}
 
 
 def _write(db: Database, station: str, old: dict[str, Any], new: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from ingest.archive.batches import Batch, Rank
 from ingest.readers.cells import Cells
 from ingest.readers.repeats import without_repeats
 from ingest.readers.sheets import Sheet
-from ingest.vocabulary.variables import NETWORKS
+from ingest.vocabulary.variables import NETWORKS, UNKNOWN_NETWORK
 
 KOREAN_NETWORKS = {
     "도시대기": "urban",
@@ -21,7 +21,7 @@ KOREAN_NETWORKS = {
     "국가배경농도": "background",
     "국가배경농도(도서)": "background",
 }
-NETWORK_SPELLINGS = {network: network for network in (*NETWORKS, "unknown")} | KOREAN_NETWORKS
+NETWORK_SPELLINGS = {network: network for network in (*NETWORKS, UNKNOWN_NETWORK)} | KOREAN_NETWORKS
 
 Rows = Callable[[Cells], pd.DataFrame]
 

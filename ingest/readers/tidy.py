@@ -18,12 +18,11 @@ from ingest.readers.packing import UnknownLayoutError, naming, open_sheets
 from ingest.readers.repeats import without_repeats
 from ingest.readers.sheets import Sheet
 from ingest.readers.stations import NETWORK_SPELLINGS, positions, station_id
-from ingest.vocabulary.variables import FORECAST, OBSERVED
+from ingest.vocabulary.variables import FORECAST, OBSERVED, STATION_FACTS
 from ingest.vocabulary.windows import HOUR, WINDOW
 
 log = logging.getLogger(__name__)
 
-STATION_FACTS = ("name", "network", "region", "address", "latitude", "longitude")
 # What an export says about each variable, in a column beside it.
 REMARKS = ("flag", "filled", "method", "sd", "count")
 SPELLINGS = {squash(name): name for name in ("station", "time", *STATION_FACTS, *FORECAST)}

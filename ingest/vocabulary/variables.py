@@ -25,6 +25,8 @@ UNITS = {
 }
 
 NETWORKS = ("urban", "roadside", "rural", "port", "background", "weather", "upwind")
+UNKNOWN_NETWORK = "unknown"
+STATION_FACTS = ("name", "network", "region", "address", "latitude", "longitude")
 
 # Why a reading is left out of means and scores; a stored flag is its position here.
 FLAGS = ("", "provider", "range", "stuck", "spike", "blocked")

@@ -15,11 +15,15 @@ from ingest.vocabulary.errors import DustcastError
 HOUR = pd.Timedelta(hours=1)
 WINDOW = pd.Timedelta(hours=6)
 DAY = pd.Timedelta(days=1)
+WEEK = pd.Timedelta(weeks=1)
 KOREAN_OFFSET = pd.Timedelta(hours=9)
 ISSUE_HOURS = (3, 9, 15, 21)
 
 # A mean counts only with this share of its period's hours.
 COMPLETE_SHARE = 0.75
+
+# A station that has not measured a variable for this long counts as closed, and its gaps are left.
+CLOSED_AFTER = 90 * DAY
 
 Times = TypeVar("Times", pd.Timestamp, pd.DatetimeIndex)
 

@@ -5,10 +5,10 @@ import pandas as pd
 from sqlite_utils import Database
 
 from ingest.archive.series import FILLS, READINGS, read_cells
-from ingest.vocabulary.windows import DAY, to_seconds
+from ingest.vocabulary.windows import CLOSED_AFTER, to_seconds
 
 # A station that has been silent for longer has closed, and is not filled either.
-ACTIVE = 90 * DAY
+ACTIVE = CLOSED_AFTER
 
 _URBAN = """
 SELECT station, region, max(since) FROM stations JOIN placements USING (station) WHERE last_hour > ?

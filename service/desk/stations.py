@@ -11,8 +11,9 @@ from sqlite_utils import Database
 
 from ingest.archive.database import snapshot
 from ingest.archive.series import FILLS, READINGS, read_cells
-from ingest.archive.stations import UNKNOWN_NETWORK, read_stations
+from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive
+from ingest.vocabulary.variables import UNKNOWN_NETWORK
 from ingest.vocabulary.windows import DAY, HOUR, now
 from service.desk.measurements import newest_hour
 from service.settings import Settings

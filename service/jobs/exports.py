@@ -12,10 +12,10 @@ from ingest.archive.hours import flagged_variables, hour_span, read_hours
 from ingest.archive.regional import read_regional, regional_span
 from ingest.archive.runs import list_runs, read_runs
 from ingest.archive.series import IMPORTED_MEANS, READINGS, WINDOW_MEANS, held_variables
-from ingest.archive.stations import FACTS, UNKNOWN_NETWORK, read_stations
+from ingest.archive.stations import read_stations
 from ingest.archive.store import open_archive
 from ingest.vocabulary.errors import DustcastError
-from ingest.vocabulary.variables import FORECAST, OBSERVED, POLLUTANTS
+from ingest.vocabulary.variables import FORECAST, OBSERVED, POLLUTANTS, STATION_FACTS, UNKNOWN_NETWORK
 from ingest.vocabulary.windows import DAY, HOUR
 from service.jobs.fill import fill_archive_hours
 from service.jobs.refresh import refresh_if_free
@@ -76,7 +76,7 @@ def _chosen_stations(db: Database, selection: Selection) -> pd.DataFrame:
 
 
 def _stations(settings: Settings, db: Database, selection: Selection) -> Iterator[pd.DataFrame]:
-    listed = _chosen_stations(db, selection)[list(FACTS)].dropna(how="all")
+    listed = _chosen_stations(db, selection)[list(STATION_FACTS)].dropna(how="all")
     yield listed.fillna({"network": UNKNOWN_NETWORK}).reset_index()
 
 
@@ -86,7 +86,7 @@ def _observations(settings: Settings, db: Database, selection: Selection) -> Ite
     if selection.filled:
         yield from _filled_observations(settings, db, span, variables, stations)
         return
-    flagged = {name for step in _steps(span, FILLED_STEP) for name in flagged_variables(db, *step, stations)}
+    flagged = {name for step in _steps(span, FILLED_STEP) for name in flagged_variables(db, *step, variables, stations)}
     flags = [f"{name}_flag" for name in variables if name in flagged]
     for step in _steps(span):
         hours = read_hours(db, *step, variables=variables, stations=stations, view="raw")

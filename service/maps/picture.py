@@ -1,6 +1,7 @@
 """A map as a picture for a briefing. Its words are English, in the font that Matplotlib brings."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -107,17 +108,7 @@ def _draw_names(axes: Axes, settings: Settings, sheet: Sheet) -> None:
     for region in settings.geography.regions.values():
         x, y = to_metres(region.latitude, region.longitude)
         if _inside(sheet, x, y, margin=0.04):
-            axes.annotate(
-                region.name,
-                (x, y),
-                (0, 4),
-                textcoords="offset points",
-                size=8,
-                color=INK,
-                ha="center",
-                path_effects=HALO,
-                zorder=4,
-            )
+            _label(axes, region.name, (x, y), size=8, zorder=4)
 
 
 def _draw_scale_bar(axes: Axes, sheet: Sheet) -> None:
@@ -125,16 +116,11 @@ def _draw_scale_bar(axes: Axes, sheet: Sheet) -> None:
     km = max(length for length in (0.1, 0.5, 1, 2, 5, 10, 20, 50, 100) if length <= max((right - left) / 5000, 0.1))
     x, y = right - 0.04 * (right - left) - np.array([1000 * km, 0]), bottom + 0.035 * (top - bottom)
     axes.plot(x, [y, y], color=INK, linewidth=2, solid_capstyle="butt", path_effects=HALO)
-    axes.annotate(
-        f"{km:g} km",
-        (x.mean(), y),
-        (0, 4),
-        textcoords="offset points",
-        size=9,
-        color=INK,
-        ha="center",
-        path_effects=HALO,
-    )
+    _label(axes, f"{km:g} km", (x.mean(), y), size=9)
+
+
+def _label(axes: Axes, text: str, at: tuple, **style: Any) -> None:
+    axes.annotate(text, at, (0, 4), textcoords="offset points", color=INK, ha="center", path_effects=HALO, **style)
 
 
 def _draw_key(axes: Axes, scale: Scale, unit: str, *, graded: bool = False) -> None:

@@ -10,8 +10,9 @@ import pandas as pd
 from forecasters.surface.methods import estimate, method_named, shared_covariates
 from forecasters.surface.samples import KEYS
 from ingest.readers.cells import NO_READING, squash
-from ingest.readers.tidy import REMARKS, STATION_FACTS, read_table_and_text
+from ingest.readers.tidy import REMARKS, read_table_and_text
 from ingest.vocabulary.errors import DustcastError
+from ingest.vocabulary.variables import STATION_FACTS
 from service.tables import write_csv
 
 log = logging.getLogger(__name__)

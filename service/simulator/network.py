@@ -9,11 +9,10 @@ import pandas as pd
 
 from ingest.vocabulary.regions import Geography
 from ingest.vocabulary.variables import POLLUTANTS, SUMMED, WEATHER
-from ingest.vocabulary.windows import HOUR, WINDOW, from_seconds, issues_between, lead_end, to_seconds
+from ingest.vocabulary.windows import HOUR, WEEK, WINDOW, from_seconds, issues_between, lead_end, to_seconds
 from service.simulator.atmosphere import Atmosphere
 
 MODEL = "simulated"
-WEEK = pd.Timedelta(weeks=1)
 RUN_WINDOWS = 12
 RUN_DELAY = 2 * HOUR
 UPWIND = {"west": (37.0, 121.5), "north-west": (39.9, 119.0), "north": (41.5, 123.5)}
